@@ -1,0 +1,33 @@
+"""Fast, certified Lasso, ElasticNet and Ridge."""
+
+from importlib import import_module
+from typing import Any
+
+from fastreg.errors import ConvergenceWarning
+
+__version__ = "0.1.0"
+
+# Names that load on first use, because scikit-learn takes longer to import than all the rest.
+_LAZY = {
+    "ElasticNet": "fastreg.estimators.elastic_net",
+    "Lasso": "fastreg.estimators.elastic_net",
+}
+_LAZY_MODULES = ("optim", "plot")
+
+__all__ = [
+    "ConvergenceWarning",
+    "ElasticNet",
+    "Lasso",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LAZY_MODULES:
+        return import_module(f"fastreg.{name}")
+    if name in _LAZY:
+        return getattr(import_module(_LAZY[name]), name)
+    raise AttributeError(f"module 'fastreg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_LAZY_MODULES})

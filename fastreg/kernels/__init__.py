@@ -1,0 +1,1 @@
+"""Compiled code: arrays in, arrays out. Nothing outside this package imports Numba."""

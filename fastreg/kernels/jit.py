@@ -1,0 +1,42 @@
+"""How every kernel is compiled."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# These two flags vectorise sums. The rest of fastmath would delete checks for NaN and inf.
+REORDER_SUMS = {"reassoc", "contract"}
+
+
+def source_digest(folder: Path) -> str:
+    """A fingerprint of the Python files in a folder."""
+    sources = b"".join(file.read_bytes() for file in sorted(folder.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:12]
+
+
+_DIGEST = source_digest(Path(__file__).parent)
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    # Numba's cache overlooks edits to a callee in another file, but it is keyed by this name.
+    function.__qualname__ += f"_{_DIGEST}"
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, free of the GIL and cached on disk. Sums may be reordered."""
+    return _compile(function, fastmath=REORDER_SUMS)
+
+
+def exact_kernel(function: Function) -> Function:
+    """As `kernel`, but every operation is rounded as written, even when inlined in a `kernel`."""
+    return _compile(function, fastmath=False)

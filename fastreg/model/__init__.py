@@ -1,0 +1,1 @@
+"""A fitted path, a fitted model and its file."""

@@ -1,0 +1,1 @@
+"""Plain Python that decides which kernels run."""
