@@ -12,7 +12,7 @@ def parabola(x):
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_the_penalised_optimum_is_a_fixed_point(name):
-    settings = {"optimizer": name, "lr": 0.2, "weight_decay": 0, "max_iter": 4000}
+    settings = {"optimizer": name, "lr": 0.5, "weight_decay": 0, "max_iter": 2000}
     assert_allclose(minimize(parabola, 0, l1=1, **settings).x, 2, rtol=1e-9)
     assert minimize(parabola, 0, l1=4, **settings).x == 0
 
