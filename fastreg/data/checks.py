@@ -1,0 +1,193 @@
+"""Turning what users pass into checked arrays. Rows and columns in messages count from 0."""
+
+from numbers import Integral, Real
+from typing import Any, NoReturn
+
+import numpy as np
+from scipy import sparse
+
+from fastreg._types import Array
+from fastreg.data.dense import DenseMatrix
+from fastreg.data.matrix import Matrix
+from fastreg.data.sparse import SparseMatrix
+
+Names = tuple[str, ...] | None
+
+MAX_SPARSE_ROWS = 2**32 - 1
+
+
+def as_floats(values: Any, name: str) -> Array:
+    """A float32 or float64 array, without a copy if it already is one. Missing values are NaN."""
+    if np.ma.is_masked(values):
+        place = ", ".join(map(str, np.argwhere(np.ma.getmaskarray(values))[0]))
+        raise ValueError(f"{name} has a masked value at [{place}]: fill it or drop its row")
+    array = np.asarray(values)
+    if array.dtype in (np.float32, np.float64):
+        return array
+    if array.dtype.kind not in "biufO":
+        kind = "text" if array.dtype.kind in "SUT" else array.dtype
+        raise ValueError(f"{name} must hold real numbers, not {kind}")
+    try:
+        if array.dtype == object and hasattr(values, "isna"):  # pandas' NA has no float value
+            array = np.where(np.asarray(values.isna()), np.nan, array)
+        return array.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
+
+
+def column_names(X: Any) -> Names:
+    """The names of a pandas, Polars or Arrow table's columns, if they are all text."""
+    names = getattr(X, "column_names", None) or getattr(X, "columns", None)
+    if names is None or not all(isinstance(name, str) for name in names):
+        return None
+    return tuple(names)
+
+
+def as_matrix(X: Any) -> Matrix:
+    """Wrap an array, a sparse matrix or a table of numbers. Its values are checked when read."""
+    if isinstance(X, Matrix):
+        return X
+    values = X if sparse.issparse(X) else _dense_values(X)
+    if values.ndim != 2:
+        raise ValueError(
+            f"X must have two dimensions, rows by columns, but its shape is {values.shape}; "
+            "for a single column use X.reshape(-1, 1)"
+        )
+    if 0 in values.shape:
+        raise ValueError(f"X has no {'columns' if values.shape[0] else 'rows'}")
+    return SparseMatrix(_canonical(values)) if sparse.issparse(X) else DenseMatrix(values)
+
+
+def _dense_values(X: Any) -> Array:
+    names = column_names(X)
+    if names is None or len(set(names)) < len(names):
+        return as_floats(X, "X")
+    dtypes = getattr(X, "dtypes", [None])
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        return as_floats(X, "X")  # pandas lends its own memory where it can
+    out = np.empty((len(X), len(names)), order="F")
+    for j, name in enumerate(names):
+        out[:, j] = as_floats(X[name], f"column {name!r} of X")
+    return out
+
+
+def _canonical(X: Any) -> sparse.csc_array:
+    """X as valid, sorted CSC. SciPy repairs matrices in place, so it only gets stand-ins."""
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"X must hold real numbers, not {X.dtype}")
+    if X.shape[0] > MAX_SPARSE_ROWS:
+        raise ValueError(f"a sparse X may have at most {MAX_SPARSE_ROWS:,} rows")
+    try:
+        if X.format in ("csc", "csr", "bsr"):
+            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+            X.check_format(full_check=True)
+            if (np.diff(X.indptr) < 0).any():  # SciPy skips this test when nothing is stored
+                raise ValueError("indptr must be a non-decreasing sequence")
+        else:
+            X = X.tocoo()
+            X = sparse.coo_array((X.data, X.coords), shape=X.shape)
+    except ValueError as error:
+        raise ValueError(f"the sparse matrix X is malformed: {error}") from None
+    matrix = sparse.csc_array(X, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def describe_column(j: int, names: Names) -> str:
+    """How messages refer to a column."""
+    return f"column {j}" if names is None else f"column {names[j]!r}"
+
+
+def _spell(value: float) -> str:
+    return "NaN" if np.isnan(value) else str(value)
+
+
+def refuse_non_finite(X: Matrix, names: Names = None, first_row: int = 0) -> NoReturn:
+    """Explain why a sum over X was not finite."""
+    if found := X.first_non_finite():
+        i, j, value = found
+        place = f"row {first_row + i}, {describe_column(j, names)}"
+        raise ValueError(f"X has {_spell(value)} in {place}: fill it or drop the row")
+    raise ValueError("the values of X, y or the weights overflow when multiplied: rescale them")
+
+
+def check_length(array: Array, name: str, n_rows: int, ndim: int = 1) -> Array:
+    """One entry per row. Where one dimension is wanted, a single column is flattened."""
+    if ndim == 1 and array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if not 1 <= array.ndim <= ndim:
+        raise ValueError(f"{name} must have one value per row, but its shape is {array.shape}")
+    if len(array) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but {name} has {len(array)}: the lengths must match")
+    return array
+
+
+def as_vector(values: Any, name: str, n_rows: int, ndim: int = 1, first_row: int = 0) -> Array:
+    """Finite float64 values, one per row (or with ``ndim=2``, one row of them per row)."""
+    array = check_length(as_floats(values, name), name, n_rows, ndim)
+    if not np.isfinite(array).all():
+        place = tuple(np.argwhere(~np.isfinite(array))[0])
+        raise ValueError(f"{name} has {_spell(array[place])} in row {first_row + place[0]}")
+    return np.require(array, np.float64, "CAWE")
+
+
+def refuse_negative(values: Array, name: str, first_row: int = 0) -> None:
+    """Raise if any value is below zero."""
+    if (values < 0).any():
+        i = int((values < 0).argmax())
+        raise ValueError(f"{name} is negative in row {first_row + i}: {values[i]:g}")
+
+
+def as_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Array:
+    """Non-negative weights; ones for None."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = as_vector(sample_weight, "sample_weight", n_rows, first_row=first_row)
+    refuse_negative(weights, "sample_weight", first_row)
+    return weights
+
+
+def as_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
+    """The sorted classes of y, and each row's place among them as a float."""
+    if np.ma.is_masked(y):
+        raise ValueError(f"y has a masked label in row {np.ma.getmaskarray(y).argmax()}")
+    labels = check_length(np.asarray(y), "y", n_rows)
+    if hasattr(y, "isna"):
+        missing = np.asarray(y.isna())
+    elif labels.dtype == object:
+        missing = np.array([label is None or label != label for label in labels])
+    else:
+        missing = ~np.isfinite(labels) if labels.dtype.kind == "f" else labels != labels
+    if missing.any():
+        raise ValueError(f"y has a missing label (NaN, inf or None) in row {missing.argmax()}")
+    try:
+        classes, codes = np.unique(labels, return_inverse=True)
+    except TypeError:
+        raise ValueError("y mixes labels of different types, such as text and numbers") from None
+    return classes, codes.astype(np.float64)
+
+
+def check_number(value: Any, name: str, low: float = 0, high: float = np.inf) -> float:
+    """A finite number from ``low`` to ``high``."""
+    if not (isinstance(value, Real) and low <= float(value) <= high and np.isfinite(float(value))):
+        span = f"from {low:g} to {high:g}" if high < np.inf else f"that is at least {low:g}"
+        raise ValueError(f"{name} must be a finite number {span}, not {value!r}")
+    return float(value)
+
+
+def check_count(value: Any, name: str, low: int = 1) -> int:
+    """A whole number that is at least ``low``."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
+        raise ValueError(f"{name} must be a whole number that is at least {low}, not {value!r}")
+    return int(value)
+
+
+def check_choice(value: Any, name: str, choices: Any) -> str:
+    """One of some strings."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value

@@ -1,0 +1,147 @@
+"""The one interface between solvers and storages: a sum over blocks of rows."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.data.checks import Names
+from fastreg.data.dense import DenseMatrix
+from fastreg.data.matrix import PARALLEL_WORK
+from fastreg.data.rows import Rows
+from fastreg.threads import even_slices, thread_map
+
+if TYPE_CHECKING:
+    from fastreg.data.schema import Schema
+
+Summary = TypeVar("Summary")
+
+# A block should sit in the last-level cache, yet be long enough to pay for merging its summary.
+BLOCK_ROWS = 2048
+BLOCK_VALUES = (2**17, 2**22)
+
+
+def add(first: Any, second: Any) -> Any:
+    """Merge two summaries: named tuples field by field, anything else with ``+``."""
+    if isinstance(first, tuple):
+        merged = map(add, first, second)
+        return type(first)(*merged) if hasattr(first, "_fields") else tuple(merged)
+    return None if first is None else first + second
+
+
+def add_all(summaries: Iterable[Summary]) -> Summary:
+    """Merge summaries in order, holding two at a time."""
+    remaining = iter(summaries)
+    total = next(remaining)
+    for summary in remaining:
+        total = add(total, summary)
+    return total
+
+
+class Dataset(ABC):
+    """Rows that can be summarised block by block, wherever they are kept.
+
+    Attributes
+    ----------
+    n_rows, n_columns : int
+        Solvers do not ask a storage that is not in memory for ``n_rows``: it may cost a pass.
+    names : tuple of str or None
+        A label for each column.
+    classes : ndarray or None
+        The sorted labels, if the targets are classes.
+    schema : Schema or None
+        How the columns derive from a table's, unless they simply are its numbers.
+    passes : int
+        How many times all the rows have been read.
+    """
+
+    n_rows: int
+    n_columns: int
+    names: Names = None
+    classes: Array | None = None
+    schema: "Schema | None" = None
+    has_offset: bool = False
+    threads: int = 1
+    passes: int = 0
+
+    @abstractmethod
+    def reduce(self, summarise: Callable[[Rows], Summary]) -> Summary:
+        """One pass: `add` up ``summarise(block)`` over all blocks, in an order that never varies.
+
+        ``summarise`` may run on any thread or, pickled, in another process.
+        """
+
+    def map(self, change: Callable[[Rows], Rows]) -> "Dataset":
+        """The same columns with each block changed on the way, as when a fold is left out."""
+        return _Changed(self, change)
+
+
+class Source(ABC):
+    """Rows that carry their own targets and are read in blocks."""
+
+    @abstractmethod
+    def open(self, classify: bool, threads: int) -> Dataset:
+        """The rows, with their targets taken as classes or as numbers."""
+
+
+class InMemory(Dataset):
+    """Rows in memory or in a memory map, summarised on several threads."""
+
+    def __init__(self, rows: Rows, classes: Array | None = None, threads: int = 1) -> None:
+        self.rows, self.classes, self.threads = rows, classes, threads
+        self.n_rows, self.n_columns = rows.X.shape
+        self.names, self.has_offset = rows.names, rows.offset is not None
+
+    @classmethod
+    def of(
+        cls, X: Any, y: Any, sample_weight: Any, offset: Any, classify: bool, threads: int
+    ) -> "InMemory":
+        """Check a user's arrays, and code y if it holds classes."""
+        matrix, classes = checks.as_matrix(X), None
+        if classify and y is not None:
+            classes, y = checks.as_labels(y, matrix.shape[0])
+        rows = replace(Rows.of(matrix, y, sample_weight, offset), names=checks.column_names(X))
+        return cls(rows, classes, threads)
+
+    @cached_property
+    def _blocks(self) -> list[Rows]:
+        if not isinstance(self.rows.X, DenseMatrix):  # a run of a CSC's rows would be a copy
+            return [self.rows]
+        least, most = BLOCK_VALUES
+        size = self.rows.X.n_stored
+        count = -(-size // min(max(BLOCK_ROWS * self.n_columns, least), most))
+        if size * self.n_columns > 10 * PARALLEL_WORK:
+            count += -count % self.threads
+        if count == 1:
+            return [self.rows]
+        return [self.rows.subset(part) for part in even_slices(self.n_rows, count)]
+
+    def reduce(self, summarise: Callable[[Rows], Summary]) -> Summary:
+        self.passes += 1
+        blocks = self._blocks
+
+        def summarise_run(run: slice) -> Summary:
+            return add_all(map(summarise, blocks[run]))
+
+        runs = even_slices(len(blocks), self.threads)
+        return add_all(thread_map(summarise_run, runs, self.threads))
+
+    def map(self, change: Callable[[Rows], Rows]) -> "InMemory":
+        changed = InMemory(change(self.rows), self.classes, self.threads)
+        changed.schema = self.schema
+        return changed
+
+
+class _Changed(Dataset):
+    def __init__(self, base: Dataset, change: Callable[[Rows], Rows]) -> None:
+        self._base, self._change = base, change
+        self.n_columns, self.names, self.classes = base.n_columns, base.names, base.classes
+        self.schema, self.has_offset, self.threads = base.schema, base.has_offset, base.threads
+
+    def reduce(self, summarise: Callable[[Rows], Summary]) -> Summary:
+        self.passes += 1
+        change = self._change  # so that pickling the function leaves the storage behind
+        return self._base.reduce(lambda rows: summarise(change(rows)))

@@ -1,0 +1,100 @@
+"""What the solvers ask of a matrix in memory, whatever its storage."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.threads import even_slices, thread_map
+
+# Below this many multiplications, handing work to another thread costs more than it saves.
+PARALLEL_WORK = 500_000
+
+
+class ColumnSums(NamedTuple):
+    """Sums down each column of d = x − origin, with weights w."""
+
+    total: Array  # Σ w·d
+    squares: Array  # Σ w·d²
+    size: Array  # Σ w·|d|
+    product: Array  # Σ vector·d
+
+
+class Columns(ABC):
+    """A few columns of a matrix, in float64 and less their origins. Call them Z."""
+
+    shape: tuple[int, int]
+    n_stored: int
+
+    @abstractmethod
+    def combine(self, coefs: Array) -> Array:
+        """``coefs @ Z′``: one linear combination of the columns for each row of ``coefs``."""
+
+    @abstractmethod
+    def correlate(self, vectors: Array) -> Array:
+        """``vectors @ Z``: the product of each row of ``vectors`` with every column."""
+
+    @abstractmethod
+    def gram(self, weights: Array, left: Array | None = None) -> Array:
+        """``Z′·diag(weights)·Z``, or only the rows of it that ``left`` lists."""
+
+    @abstractmethod
+    def toarray(self) -> Array:
+        """Z as a dense array."""
+
+
+class Matrix(ABC):
+    """The user's X, or a block of its rows. It is only ever read.
+
+    Attributes
+    ----------
+    source : ndarray or csc_array
+        The values.
+    n_stored : int
+        How many values a pass over the matrix reads.
+    """
+
+    source: Any
+    shape: tuple[int, int]
+    n_stored: int
+
+    @abstractmethod
+    def row(self, i: int) -> Array:
+        """One row, dense and in float64."""
+
+    @abstractmethod
+    def subset(self, rows: slice | Array) -> "Matrix":
+        """Some of the rows."""
+
+    @abstractmethod
+    def take(self, which: Array, origin: Array, weights: Array) -> Columns:
+        """Columns ``which`` less ``origin``. Rows without weight may hold any finite values."""
+
+    @abstractmethod
+    def first_non_finite(self) -> tuple[int, int, float] | None:
+        """The row, column and value of a NaN or infinity, if there is one."""
+
+    @abstractmethod
+    def _sum_columns(
+        self, part: slice, origin: Array, weights: Array, vector: Array, out: Array
+    ) -> None:
+        """Fill ``out`` with the `ColumnSums` of a run of columns."""
+
+    def _column_parts(self, parts: int) -> list[slice]:
+        """Runs of columns that take about equally long to read."""
+        return even_slices(self.shape[1], parts)
+
+    def column_sums(
+        self, origin: Array, weights: Array, vector: Array, threads: int = 1
+    ) -> ColumnSums:
+        """Read the matrix once. ``vector`` must be zero in rows without weight."""
+
+        def sum_part(part: slice) -> Array:
+            out = np.zeros((len(ColumnSums._fields), part.stop - part.start))
+            self._sum_columns(part, origin[part], weights, vector, out)
+            return out
+
+        if threads == 1 or self.n_stored < PARALLEL_WORK:
+            return ColumnSums(*sum_part(slice(0, self.shape[1])))
+        return ColumnSums(*np.hstack(thread_map(sum_part, self._column_parts(threads), threads)))

@@ -1,0 +1,197 @@
+"""Centred sums of squares and products, which merge exactly across blocks of rows.
+
+Each block is shifted by one of its own rows, so nothing cancels when a column is far from zero
+and a constant column has a spread of exactly zero. Blocks merge by the rule of Chan, Golub and
+LeVeque: S = S₁ + S₂ + W₁W₂/(W₁ + W₂)·δδ′, where δ is the difference of their means.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data.checks import Names, describe_column, refuse_non_finite
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.rows import Rows
+from fastreg.kernels.dense import add_outer
+from fastreg.threads import serial_blas, thread_count
+
+# A variance under this has lost digits to underflow.
+SMALLEST_VARIANCE = 1e-280
+# Stands for a sum of squares that underflowed to zero, so that it is not taken for a constant's.
+_UNDERFLOWED = 1e-305
+
+
+@dataclass(frozen=True, eq=False)
+class Centre:
+    """How many rows there are and where they lie. The last column is the response.
+
+    The mean is ``origin + shift``. The terms are kept apart because their sum, rounded, would
+    lose the digits that tell one block's timestamps from another's.
+    """
+
+    rows: int
+    weight: float
+    origin: Array = field(repr=False)
+    shift: Array = field(repr=False)
+
+    @property
+    def means(self) -> Array:
+        """The weighted mean of each column."""
+        return self.origin + self.shift
+
+    def join(self, other: "Centre") -> tuple["Centre", Array, float]:
+        """The centre of both sets of rows, then δ and W₁W₂/(W₁ + W₂)."""
+        heavy, light = (self, other) if self.weight >= other.weight else (other, self)
+        weight = self.weight + other.weight
+        share = light.weight / weight if weight else 0.0
+        apart = (light.origin - heavy.origin) + (light.shift - heavy.shift)
+        joined = Centre(self.rows + other.rows, weight, heavy.origin, heavy.shift + share * apart)
+        return joined, apart, heavy.weight * share
+
+
+def _origin(rows: Rows) -> tuple[Array, Array]:
+    """The heaviest row, and the response less its value there."""
+    anchor, response = int(rows.weights.argmax()), rows.response
+    return np.append(rows.X.row(anchor), response[anchor]), response - response[anchor]
+
+
+def _centre(rows: Rows, origin: Array, sums: Array, squares: Array) -> Centre:
+    """The centre of a block, once its sums prove that its values are finite."""
+    if not np.isfinite(squares).all():
+        refuse_non_finite(rows.X, rows.names, rows.first)
+    weight = float(rows.weights.sum())
+    return Centre(int(np.count_nonzero(rows.weights)), weight, origin, sums / (weight or 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """Each column's centred sum of squares, and of products with the response (the last)."""
+
+    centre: Centre
+    squares: Array
+    products: Array
+
+    @classmethod
+    def of_rows(cls, rows: Rows, threads: int = 1) -> "Marginals":
+        """Summarise one block."""
+        with np.errstate(all="ignore"):  # overflow is reported by _centre
+            origin, response = _origin(rows)
+            weighted = rows.weights * response
+            of_X = rows.X.column_sums(origin[:-1], rows.weights, weighted, threads)
+            own = weighted @ response
+            of_y = weighted.sum(), own, np.abs(weighted).sum(), own
+            sums, squares, sizes, products = map(np.append, of_X, of_y)
+        centre = _centre(rows, origin, sums, squares)
+        squares = np.maximum(squares - sums * centre.shift, (sizes > 0) * _UNDERFLOWED)
+        return cls(centre, squares, products - sums * centre.shift[-1])
+
+    @classmethod
+    def of_dataset(cls, data: Dataset) -> "Marginals":
+        """Summarise all rows in one pass."""
+        if isinstance(data, InMemory):  # threads share out the columns, which suits wide data
+            data.passes += 1
+            return cls.of_rows(data.rows, data.threads)
+        return data.reduce(cls.of_rows)
+
+    def __add__(self, other: "Marginals") -> "Marginals":
+        centre, apart, weight = self.centre.join(other.centre)
+        return Marginals(
+            centre,
+            self.squares + other.squares + weight * apart * apart,
+            self.products + other.products + weight * apart * apart[-1],
+        )
+
+    def variances(self, names: Names) -> Array:
+        """The weighted variance of each column, checked for being usable."""
+        if not self.centre.weight:
+            raise ValueError("every row's sample_weight is zero: there is nothing to fit")
+        variances = self.squares / self.centre.weight
+        unusable = (self.squares > 0) & ~((variances > SMALLEST_VARIANCE) & (variances < np.inf))
+        if unusable.any():
+            j = int(unusable.argmax())
+            place = "y" if j == len(variances) - 1 else describe_column(j, names)
+            raise ValueError(f"the values of {place} are too small or large to square: rescale it")
+        return variances
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """A summary of any number of rows, from which least squares is solved exactly.
+
+    It holds the weighted means m and the scatter matrix S = Σᵢ wᵢ·(zᵢ − m)(zᵢ − m)′ of
+    z = (x, y), so its size depends on the columns alone. Summaries merge with ``+`` and can be
+    pickled. `fit_path` takes one in place of X and y, and `cv_path` takes one for each fold.
+
+    Attributes
+    ----------
+    names : tuple of str or None
+        The names of X's columns, if it was a table.
+    """
+
+    centre: Centre
+    scatter: Array = field(repr=False)
+    names: Names = None
+
+    @classmethod
+    def of(cls, X: Any, y: Any, sample_weight: Any = None) -> "Moments":
+        """Summarise some rows.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or table, of shape (rows, columns)
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+        """
+        data = InMemory(Rows.of(X, y, sample_weight), threads=thread_count(None))
+        with serial_blas():
+            return data.reduce(cls.of_rows)
+
+    @classmethod
+    def of_rows(cls, rows: Rows) -> "Moments":
+        """Summarise one block."""
+        p, weights = rows.X.shape[1], rows.weights
+        scatter = np.empty((p + 1, p + 1))
+        with np.errstate(all="ignore"):  # overflow is reported by _centre
+            origin, response = _origin(rows)
+            columns = rows.take(np.arange(p), origin[:-1])
+            vectors = np.array([weights, weights * response])
+            sums, products = np.column_stack([columns.correlate(vectors), vectors @ response])
+            scatter[:p, :p] = columns.gram(weights)
+            scatter[p] = scatter[:, p] = products
+        centre = _centre(rows, origin, sums, scatter.diagonal())
+        scatter -= np.outer(sums, centre.shift)
+        underflowed = np.flatnonzero((scatter.diagonal() <= 0) & ((sums != 0) | (products != 0)))
+        scatter[underflowed, underflowed] = _UNDERFLOWED
+        return cls(centre, scatter, rows.names)
+
+    @property
+    def n_columns(self) -> int:
+        """The number of columns in X."""
+        return len(self.scatter) - 1
+
+    @property
+    def marginals(self) -> Marginals:
+        """The part of the summary that concerns one column at a time."""
+        return Marginals(self.centre, self.scatter.diagonal(), self.scatter[-1])
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not isinstance(other, Moments):
+            return NotImplemented
+        if self.n_columns != other.n_columns:
+            raise ValueError(
+                f"cannot add Moments of {self.n_columns} and {other.n_columns} columns"
+            )
+        if self.names and other.names and self.names != other.names:
+            ours, theirs = next(
+                p for p in zip(self.names, other.names, strict=True) if p[0] != p[1]
+            )
+            raise ValueError(f"cannot add Moments whose columns differ: {ours!r} and {theirs!r}")
+        centre, apart, weight = self.centre.join(other.centre)
+        scatter = np.empty(self.scatter.shape)
+        add_outer(self.scatter, other.scatter, apart, weight, scatter)
+        return Moments(centre, scatter, self.names or other.names)
+
+    def __radd__(self, other: Any) -> "Moments":
+        return self if other == 0 else NotImplemented  # lets sum() start
