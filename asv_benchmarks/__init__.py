@@ -1,0 +1,1 @@
+"""fastreg's workloads, the asv suite that tracks them, and the race against its peers."""

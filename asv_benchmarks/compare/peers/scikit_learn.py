@@ -1,0 +1,105 @@
+"""scikit-learn's call for each task, as in `asv_benchmarks.calls`."""
+
+from typing import Any
+
+import numpy as np
+import sklearn
+from sklearn import linear_model
+
+from ...measures import SMALL_DATA, peak_bytes, run_python
+from ...problem import Problem
+from .common import with_intercept
+
+VERSION = sklearn.__version__
+MAX_ITER = 1_000_000
+CSV_JOB = """
+import sys, pandas
+from sklearn.linear_model import LassoCV
+table = pandas.read_csv(sys.argv[1], engine="pyarrow")
+y = table.pop("y")
+LassoCV(n_jobs=-1).fit(table, y)
+"""
+
+
+def ways(problem: Problem) -> list[str]:
+    """The settings worth trying, the likely fastest first."""
+    rows, columns = problem.shape
+    if problem.task == "cv":
+        return ["all cores", "one fold at a time"]
+    if problem.task in ("path", "lasso") and isinstance(problem.X, np.ndarray) and rows >= columns:
+        return ["gram", "residual"]
+    return [""]
+
+
+def path(problem: Problem, tol: float, way: str) -> tuple[Any, Any]:
+    """`enet_path` on centred data."""
+
+    def solve(X: Any, y: np.ndarray, **centring: np.ndarray) -> np.ndarray:
+        return linear_model.enet_path(
+            X,
+            y,
+            l1_ratio=problem.l1_ratio,
+            alphas=problem.alphas,
+            precompute=way == "gram",
+            copy_X=False,
+            tol=tol,
+            max_iter=MAX_ITER,
+            **centring,
+        )[1]
+
+    return with_intercept(problem, solve)
+
+
+def cv(problem: Problem, tol: float, way: str) -> np.ndarray:
+    """`ElasticNetCV`."""
+    model = linear_model.ElasticNetCV(
+        l1_ratio=problem.l1_ratio,
+        alphas=problem.alphas,
+        cv=problem.folds,
+        tol=tol,
+        max_iter=MAX_ITER,
+        n_jobs=-1 if way == "all cores" else None,
+    )
+    return model.fit(problem.X, problem.y).mse_path_.mean(axis=1)
+
+
+def lasso(problem: Problem, tol: float, way: str) -> tuple[Any, Any]:
+    """`Lasso`."""
+    model = linear_model.Lasso(
+        problem.alphas[0], precompute=way == "gram", tol=tol, max_iter=MAX_ITER
+    ).fit(problem.X, problem.y)
+    return model.intercept_, model.coef_
+
+
+def ridge(problem: Problem, tol: None, way: str) -> tuple[Any, Any]:
+    """`Ridge`."""
+    model = linear_model.Ridge(problem.alphas[0]).fit(problem.X, problem.y)
+    return model.intercept_, model.coef_
+
+
+def ridge_cv(problem: Problem, tol: None, way: str) -> float:
+    """`RidgeCV`."""
+    return -linear_model.RidgeCV(problem.alphas).fit(problem.X, problem.y).best_score_
+
+
+def sgd(problem: Problem, tol: None, way: str) -> tuple[Any, Any]:
+    """`SGDRegressor`."""
+    model = linear_model.SGDRegressor(
+        penalty="elasticnet",
+        alpha=problem.alphas[0],
+        l1_ratio=problem.l1_ratio,
+        max_iter=problem.epochs,
+        tol=None,
+        random_state=problem.seed,
+    ).fit(problem.X, problem.y)
+    return model.intercept_, model.coef_
+
+
+def csv(problem: Problem, tol: None, way: str) -> int:
+    """Pandas, with its fastest reader, and `LassoCV`."""
+    return peak_bytes(CSV_JOB, problem.file)
+
+
+def start(problem: Problem, tol: None, way: str) -> None:
+    """`lasso_path` in a new process."""
+    run_python(SMALL_DATA + "from sklearn.linear_model import lasso_path; lasso_path(X, y)")

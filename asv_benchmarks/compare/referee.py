@@ -1,0 +1,75 @@
+"""Judges answers from the data alone, with none of any solver's code."""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp, xlogy
+
+from ..datasets import response_matrix
+from ..problem import Problem
+
+# How far above the best known an objective may lie, as a share of the intercept-only objective.
+OBJECTIVE_ALLOWANCE = {"path": 1e-6, "lasso": 1e-6, "ridge": 1e-6, "sgd": 1e-2}
+# How far a validation error may lie from the first, most exact one, as a share of it.
+CURVE_ALLOWANCE = {"cv": 1e-3, "ridge_cv": 1e-6}
+
+
+def mean_loss(family: str, Y: np.ndarray, eta: np.ndarray) -> float:
+    """Half the mean deviance. Both arrays are (rows, linear predictors)."""
+    if family == "gaussian":
+        return np.mean((Y - eta) ** 2) / 2
+    if family == "binomial":
+        return np.mean(np.logaddexp(0, eta) - Y * eta)
+    if family == "poisson":
+        return np.mean(np.exp(eta) - Y * eta + xlogy(Y, Y) - Y)
+    return np.mean(logsumexp(eta, axis=1) - np.sum(Y * eta, axis=1))
+
+
+def null_loss(family: str, Y: np.ndarray) -> float:
+    """The loss of the best intercept."""
+    mean = Y.mean(axis=0)
+    if family == "gaussian":
+        intercept = mean
+    else:
+        intercept = np.log(mean / (1 - mean) if family == "binomial" else mean)
+    return mean_loss(family, Y, np.broadcast_to(intercept, Y.shape))
+
+
+def objectives(problem: Problem, answer: np.ndarray) -> np.ndarray:
+    """The objective at each alpha, from a worker's triples of model, term and value."""
+    Y = response_matrix(problem.y.astype(float), problem.family)
+    count, classes = len(problem.alphas), Y.shape[1]
+    model, term, value = answer.reshape(-1, 3).T
+    places = model.astype(int), term.astype(int)
+    models = sparse.csc_array((value, places), (count * classes, 1 + problem.shape[1]))
+    used = np.unique(places[1][places[1] > 0])
+    coefs = models[:, used].toarray()
+    X = problem.X if len(used) == problem.shape[1] else problem.X[:, used - 1]
+    etas = (coefs @ X.T + models[:, [0]].toarray()).reshape(count, classes, -1)
+    losses = [mean_loss(problem.family, Y, eta.T) for eta in etas]
+    mix = problem.l1_ratio
+    penalties = (mix * np.abs(coefs) + (1 - mix) / 2 * coefs**2).reshape(count, -1).sum(axis=1)
+    # Ridge's alpha weighs against the sum of squares, not their mean.
+    return losses + problem.alphas / (len(Y) if problem.task == "ridge" else 1) * penalties
+
+
+class Referee:
+    """Keeps the best known answer to one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.best: np.ndarray | None = None
+
+    def shortfall(self, answer: np.ndarray) -> float:
+        """An answer's worst error over the error allowed: up to 1 is accurate."""
+        problem = self.problem
+        if problem.task in CURVE_ALLOWANCE:
+            self.best = answer if self.best is None else self.best
+            errors = np.abs(answer / self.best - 1) / CURVE_ALLOWANCE[problem.task]
+        elif problem.task in OBJECTIVE_ALLOWANCE:
+            values = objectives(problem, answer)
+            self.best = values if self.best is None else np.fmin(self.best, values)
+            null = null_loss(problem.family, response_matrix(problem.y, problem.family))
+            errors = (values - self.best) / null / OBJECTIVE_ALLOWANCE[problem.task]
+        else:
+            return 0.0
+        return float(np.max(np.where(np.isnan(errors), np.inf, errors)))

@@ -1,0 +1,123 @@
+"""The asv suite. FASTREG_SCALE and FASTREG_SEED in the environment choose the data."""
+
+import os
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+from . import calls
+from .datasets import MissingDataError
+from .measures import allocated_bytes
+from .problem import Problem
+from .workloads import WORKLOADS
+
+
+def _named(*tasks: str) -> list[str]:
+    return [name for name, workload in WORKLOADS.items() if workload.task in tasks]
+
+
+@lru_cache(maxsize=1)  # asv repeats `setup` before every call
+def _prepare(name: str, folder: Path, seed: int, scale: float) -> tuple[Problem, Callable]:
+    problem = WORKLOADS[name].problem(folder, seed, scale)
+    call = problem.bind(calls)
+    if problem.task != "cold_start":
+        call()  # compiles
+    return problem, call
+
+
+class _Timed:
+    """What every workload has: a time."""
+
+    param_names = ("workload",)
+    timeout = 300
+    rounds = number = 1
+    repeat = (3, 30, 3.0)  # at least, at most, and the seconds to spend
+    warmup_time = 0
+
+    def setup(self, name: str) -> None:
+        seed, scale = os.environ.get("FASTREG_SEED", 0), os.environ.get("FASTREG_SCALE", 1)
+        try:
+            # asv runs each benchmark in a temporary folder.
+            self.problem, self.call = _prepare(name, Path.cwd(), int(seed), float(scale))
+        except MissingDataError as error:
+            raise NotImplementedError(error) from None  # how asv is told to skip
+
+    def time_workload(self, name: str) -> None:
+        self.call()
+
+
+class _Fitted(_Timed):
+    """A fit in memory also has its allocations, and the peak of a process that holds its data."""
+
+    def track_allocation(self, name: str) -> int:
+        return allocated_bytes(self.call)
+
+    track_allocation.unit = "bytes"
+
+    def peakmem_process(self, name: str) -> None:
+        self.call()
+
+
+class Paths(_Fitted):
+    """`fit_path`. Its gap, iterations and passes over X do not depend on the machine's load."""
+
+    params = _named("path")
+
+    def track_gap(self, name: str) -> float:
+        """The largest relative duality gap."""
+        return float(calls.fitted_path(self.problem).gaps.max())
+
+    def track_iterations(self, name: str) -> int:
+        """Outer iterations, over all alphas."""
+        return int(calls.fitted_path(self.problem).n_iter.sum())
+
+    def track_passes(self, name: str) -> float:
+        """Passes over X."""
+        return float(calls.fitted_path(self.problem).n_passes)
+
+    track_gap.unit = "relative gap"
+    track_iterations.unit = "iterations"
+    track_passes.unit = "passes"
+
+
+class CrossValidation(_Fitted):
+    """`cv_path`."""
+
+    params = _named("cv")
+
+
+class Estimators(_Fitted):
+    """`Lasso`, `Ridge`, `RidgeCV` and `GradientDescentRegressor`."""
+
+    params = _named("lasso", "ridge", "ridge_cv", "sgd")
+
+
+class Optimizers(_Timed):
+    """Steps of `fastreg.optim`."""
+
+    params = _named("step")
+
+
+class BatchJobs(_Timed):
+    """`fastreg fit`, as a whole process."""
+
+    params = _named("csv")
+    repeat = 1
+
+    def track_peak_memory(self, name: str) -> int:
+        """The command's peak resident memory."""
+        return self.call()
+
+    track_peak_memory.unit = "bytes"
+
+
+class StartUp(_Timed):
+    """A new process's first small path, with the compile cache warm and with it empty."""
+
+    params = _named("start", "cold_start")
+    repeat = (1, 5, 3.0)
+
+
+def timeraw_import() -> str:
+    """Importing fastreg in a new process."""
+    return "import fastreg"

@@ -1,0 +1,132 @@
+"""Every workload, defined once for the race and for the asv suite."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .datasets import Dense, Public, Text, response_matrix, scaled, write_csv
+from .problem import Problem
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A task, the recipe for its data, whom it is raced against, and its goals."""
+
+    task: str
+    data: Any  # a recipe from `datasets`; for an optimiser's step, (arrays, values in each)
+    peers: str  # separated by spaces, the likely fastest first
+    goal: float | None  # the fastest peer's time over fastreg's
+    eps: float = 1e-2  # last alpha over the smallest that zeroes all
+    alphas: int | tuple[float, ...] = 100  # a count or the values
+    settings: dict[str, Any] = field(default_factory=dict)  # further fields of `Problem`
+    limits: dict[str, float] = field(default_factory=dict)  # on fastreg's own measures
+
+    def problem(self, folder: Path, seed: int = 0, scale: float = 1.0) -> Problem:
+        """Make the data, with rows and columns times ``scale``. Files go in ``folder``."""
+        blank = Problem(self.task, seed=seed, **self.settings)
+        blank = replace(blank, calls=scaled(blank.calls, scale, 1))
+        if self.data is None:
+            return blank
+        if self.task == "step":
+            return replace(blank, shape=tuple(scaled(count, scale, 2) for count in self.data))
+        X, y = self.data.draw(blank.family, np.random.default_rng(seed), scale)
+        if blank.family == "gaussian":
+            y = y / y.std()
+        if self.task == "csv":
+            write_csv(X, y, folder / "table.csv")
+            return replace(blank, shape=X.shape, file=str(folder / "table.csv"))
+        problem = replace(blank, X=X, y=y, shape=X.shape).arranged()
+        return replace(problem, alphas=self._grid(problem))
+
+    def _grid(self, problem: Problem) -> np.ndarray:
+        if not isinstance(self.alphas, int):
+            return np.array(self.alphas)
+        Y = response_matrix(problem.y, problem.family)
+        gradient = problem.X.T @ (Y - Y.mean(axis=0)) / len(Y)
+        largest = float(np.abs(gradient).max()) / problem.l1_ratio
+        return largest * np.geomspace(self.eps, 1, self.alphas)[::-1]
+
+
+TALL = Dense(200_000, 300, 30)
+WIDE = Dense(500, 50_000, 50)
+CV_TALL = Dense(100_000, 200, 30)
+SMALL = Dense(100, 20, 5)
+IMDB = Public("imdb5k")
+
+LEAN = {"allocation": 0.25}
+LOGISTIC = {"family": "binomial"}
+HOT_LOOP = {"eps": 5e-2, "alphas": 1, "settings": {"calls": 2_000}}
+RIDGE = {"alphas": (10.0,), "settings": {"l1_ratio": 0.0}}
+
+WORKLOADS = {
+    "tall": Workload(
+        "path", TALL, "scikit-learn glmnet adelie skglm celer", 1.3, eps=1e-3, limits=LEAN
+    ),
+    "wide": Workload("path", WIDE, "adelie glmnet celer skglm scikit-learn", 8, limits=LEAN),
+    "collinear": Workload(
+        "path",
+        Dense(2_000, 2_000, 100, correlation=0.95),
+        "skglm glmnet adelie scikit-learn celer",
+        12,
+        eps=1e-3,
+        settings={"l1_ratio": 0.5},
+    ),
+    "sparse": Workload(
+        "path",
+        Text(20_000, 200_000, 300, common=5_000),
+        "adelie glmnet celer skglm scikit-learn",
+        8,
+        eps=2e-2,
+    ),
+    "single": Workload(
+        "path",
+        Dense(2_000, 20_000, 100),
+        "skglm celer adelie glmnet scikit-learn",
+        3,
+        eps=5e-2,
+        alphas=1,
+    ),
+    "riboflavin": Workload(
+        "path", Public("riboflavin"), "glmnet adelie celer skglm scikit-learn", 5
+    ),
+    "imdb": Workload("path", IMDB, "glmnet adelie celer skglm scikit-learn", 3),
+    "cv-tall": Workload("cv", CV_TALL, "scikit-learn glmnet adelie", 25, eps=1e-3, limits=LEAN),
+    "cv-wide": Workload("cv", Dense(300, 10_000, 30), "glmnet adelie celer scikit-learn", 8),
+    "logistic-tall": Workload(
+        "path", Dense(50_000, 200, 30), "adelie glmnet skglm", 5, eps=1e-3, settings=LOGISTIC
+    ),
+    "logistic-wide": Workload(
+        "path", Dense(500, 20_000, 30), "adelie glmnet skglm", 4, settings=LOGISTIC
+    ),
+    "logistic-golub": Workload(
+        "path", Public("golub"), "glmnet adelie skglm", 3, settings=LOGISTIC
+    ),
+    "logistic-imdb": Workload("path", IMDB, "glmnet adelie skglm", 3, settings=LOGISTIC),
+    "multinomial": Workload(
+        "path", Dense(5_000, 300, 30), "glmnet adelie", 1, settings={"family": "multinomial"}
+    ),
+    "poisson": Workload(
+        "path", Dense(10_000, 1_000, 30), "adelie glmnet", 1, settings={"family": "poisson"}
+    ),
+    "loop-path": Workload("path", SMALL, "scikit-learn glmnet", 1, **HOT_LOOP),
+    "loop-lasso": Workload("lasso", SMALL, "scikit-learn", 1, **HOT_LOOP),
+    "ridge-tall": Workload("ridge", TALL, "scikit-learn", 1.5, **RIDGE),
+    "ridge-wide": Workload("ridge", WIDE, "scikit-learn", 1.5, **RIDGE),
+    "ridge-cv": Workload(
+        "ridge_cv", CV_TALL, "scikit-learn", 25, alphas=tuple(np.geomspace(1e5, 1e-2, 100))
+    ),
+    "sgd": Workload(
+        "sgd", CV_TALL, "scikit-learn", 2, alphas=(1e-3,), settings={"l1_ratio": 0.5, "order": "C"}
+    ),
+    "adam-small": Workload("step", (1, 1_000), "torch", 10, settings={"calls": 1_000}),
+    "adam-many": Workload("step", (200, 1_000), "torch", 3, settings={"calls": 20}),
+    "adam-large": Workload("step", (1, 30_000_000), "torch", 1),
+    "rmsprop-large": Workload(
+        "step", (1, 30_000_000), "torch", 6, settings={"optimizer": "RMSprop"}
+    ),
+    "csv": Workload("csv", Dense(2_000_000, 50, 10), "scikit-learn", 3, limits={"peak": 2**30}),
+    "start-warm": Workload("start", None, "scikit-learn", 1),
+    "start-cold": Workload("cold_start", None, "", None, limits={"seconds": 15}),
+}

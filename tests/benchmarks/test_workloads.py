@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import ElasticNet
+
+from asv_benchmarks.compare.sweep import SWEEP
+from asv_benchmarks.datasets import Dense, Text
+from asv_benchmarks.problem import Problem
+from asv_benchmarks.workloads import WORKLOADS
+
+
+def dense(X):
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def test_dense_columns_have_unit_variance_and_the_stated_correlation(rng):
+    X, _ = Dense(20_000, 20, 5, correlation=0.8).draw("gaussian", rng, 1)
+    lags = np.abs(np.subtract.outer(range(20), range(20)))
+    assert X.flags.f_contiguous
+    np.testing.assert_allclose(np.cov(X.T), 0.8**lags, atol=0.05)
+
+
+def test_noise_has_a_third_of_the_signals_deviation(rng):
+    X, y = Dense(20_000, 20, 5).draw("gaussian", rng, 1)
+    signal = X @ np.linalg.lstsq(X, y)[0]
+    assert (y - signal).std() / signal.std() == pytest.approx(1 / 3, rel=0.03)
+
+
+def test_text_has_unit_rows(rng):
+    X, _ = Text(200, 1_000, 10, common=50).draw("gaussian", rng, 1)
+    np.testing.assert_allclose(np.linalg.norm(X.toarray(), axis=1), 1)
+
+
+def test_the_seed_alone_decides_the_data(tmp_path):
+    first, again, other = (WORKLOADS["wide"].problem(tmp_path, seed, 0.01) for seed in (1, 1, 2))
+    np.testing.assert_array_equal(first.X, again.X)
+    assert not np.array_equal(first.X, other.X)
+
+
+@pytest.mark.parametrize("name", ["collinear", "sparse"])
+def test_the_grid_starts_at_the_smallest_alpha_that_zeroes_all(name, tmp_path):
+    problem = WORKLOADS[name].problem(tmp_path, scale=0.005)
+
+    def nonzeros(alpha):
+        model = ElasticNet(alpha, l1_ratio=problem.l1_ratio, tol=1e-12)
+        return np.count_nonzero(model.fit(problem.X, problem.y).coef_)
+
+    assert nonzeros(problem.alphas[0] * 1.001) == 0 < nonzeros(problem.alphas[0] * 0.999)
+    assert problem.alphas[-1] / problem.alphas[0] == pytest.approx(WORKLOADS[name].eps)
+
+
+@pytest.mark.parametrize("name", ["tall,order=C", "wide,dtype=float32", "wide,density=0.02"])
+def test_a_problem_reaches_a_worker_unchanged(name, tmp_path):
+    problem = SWEEP[name].problem(tmp_path, scale=0.05)
+    problem.save(tmp_path)
+    loaded = Problem.load(tmp_path).arranged()
+    for part in ("X", "y", "alphas"):
+        sent, received = dense(getattr(problem, part)), dense(getattr(loaded, part))
+        np.testing.assert_array_equal(received, sent, strict=True)
+        assert received.flags.f_contiguous == sent.flags.f_contiguous
+    no_arrays = dict.fromkeys(["X", "y", "alphas"])
+    assert replace(loaded, **no_arrays) == replace(problem, **no_arrays)
