@@ -11,6 +11,9 @@ __version__ = "0.1.0"
 _LAZY = {
     "ElasticNet": "fastreg.estimators.elastic_net",
     "Lasso": "fastreg.estimators.elastic_net",
+    "Model": "fastreg.model.model",
+    "load_model": "fastreg.model.file",
+    "save_model": "fastreg.model.file",
 }
 _LAZY_MODULES = ("optim", "plot")
 
@@ -18,6 +21,9 @@ __all__ = [
     "ConvergenceWarning",
     "ElasticNet",
     "Lasso",
+    "Model",
+    "load_model",
+    "save_model",
 ]
 
 

@@ -1,0 +1,1 @@
+"""CSV and Parquet files, read in blocks through PyArrow."""

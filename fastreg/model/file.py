@@ -1,0 +1,278 @@
+"""The model file: strict JSON, checked in full when it is read."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.data.schema import MAX_DEGREE, Input, Schema, Term
+from fastreg.model.model import CLASS_FAMILIES, FAMILIES, Model
+from fastreg.model.output import whole_file
+
+FORMAT_VERSION = 1
+MAX_BYTES = 2**28
+MAX_DEPTH = 16
+
+_KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
+
+
+def save_model(model_or_estimator: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model as JSON. The file is written whole or not at all.
+
+    Parameters
+    ----------
+    model_or_estimator : Model or fitted fastreg estimator
+    path : str or path
+    """
+    model = model_or_estimator
+    if hasattr(model, "to_model"):
+        model = model.to_model()
+    if not isinstance(model, Model):
+        raise TypeError(
+            f"save_model takes a Model or a fitted fastreg estimator, not {type(model).__name__}: "
+            "for a path, save path.model(alpha) or cv.model()"
+        )
+    content = to_json(model).encode()
+    if len(content) > MAX_BYTES:
+        raise ValueError(
+            f"the model needs more than the {MAX_BYTES >> 20} MiB that a file may have"
+        )
+    with whole_file(path) as stream:
+        stream.write(content)
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `save_model` or ``fastreg fit`` wrote. Nothing in the file is ever run.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, over 256 MiB, nested over 16 deep, or in a newer format.
+    """
+    with open(path, "rb") as stream:
+        too_large = os.fstat(stream.fileno()).st_size > MAX_BYTES
+        content = b"" if too_large else stream.read(MAX_BYTES)
+    try:
+        if too_large:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+        return _read_model(_parse(content))
+    except ValueError as error:
+        raise ValueError(f"{path} is not a usable model file: {error}") from None
+
+
+def to_json(model: Model) -> str:
+    """The text of a model's file, with a line for each input, term and coefficient."""
+    try:
+        entries = [f"  {_dump(key)}: {_lay_out(value)}" for key, value in _describe(model).items()]
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"the model cannot be saved as JSON: {error}") from None
+    return "{\n" + ",\n".join(entries) + "\n}\n"
+
+
+_dump = json.JSONEncoder(allow_nan=False).encode
+
+
+def _lay_out(value: Any) -> str:
+    if value and isinstance(value, dict):
+        lines, ends = [f"{_dump(key)}: {_dump(item)}" for key, item in value.items()], "{}"
+    elif value and isinstance(value, list) and isinstance(value[0], dict):
+        lines, ends = [_dump(item) for item in value], "[]"
+    else:
+        return _dump(value)
+    return f"{ends[0]}\n    " + ",\n    ".join(lines) + f"\n  {ends[1]}"
+
+
+def _describe(model: Model) -> dict[str, Any]:
+    schema, classes = model.schema, _plain_classes(model.classes)
+
+    def by_label(coef: Array) -> dict[str, float]:
+        return {schema.labels[j]: float(coef[j]) for j in np.flatnonzero(coef)}
+
+    def factors(term: Term) -> list[dict[str, Any]]:
+        names = [schema.inputs[j].name for j in term.inputs]
+        if term.level is not None:
+            return [{"input": names[0], "level": term.level}]
+        return [{"input": name, "power": k} for name, k in zip(names, term.powers, strict=True)]
+
+    inputs: list[dict[str, Any]] = [
+        {"name": name, "type": kind} | ({"levels": levels} if kind == "category" else {})
+        for name, kind, levels in schema.inputs
+    ]
+    terms = zip(schema.terms, model.coef.T.tolist(), strict=True)
+    return {
+        "format_version": FORMAT_VERSION,
+        "family": model.family,
+        "alpha": float(model.alpha),
+        "l1_ratio": float(model.l1_ratio),
+        "convention": model.convention,
+        "rows": int(model.rows),
+        "details": dict(model.details),
+        "classes": classes,
+        "intercept": np.asarray(model.intercept, float).tolist(),
+        "coef": by_label(model.coef)
+        if model.coef.ndim == 1
+        else dict(zip(map(class_name, classes or ()), map(by_label, model.coef), strict=True)),
+        "named": schema.named,
+        "inputs": inputs + [{"name": schema.offset, "type": "offset"}] * schema.has_offset,
+        "terms": [{"factors": factors(term), "coef": coef} for term, coef in terms],
+    }
+
+
+def _plain_classes(classes: Array | None) -> list[Any] | None:
+    if classes is None:
+        return None
+    labels = [label.item() if isinstance(label, np.generic) else label for label in classes]
+    if classes.dtype.kind in "mM" or not all(isinstance(x, str | int | float) for x in labels):
+        raise TypeError("its classes must be text, numbers or booleans")
+    return labels
+
+
+def class_name(label: Any) -> str:
+    """A class as text, with numbers and booleans spelled as in JSON."""
+    return str(label).lower() if isinstance(label, bool | np.bool_) else str(label)
+
+
+def _parse(content: bytes) -> Any:
+    def refuse_constant(name: str) -> None:
+        raise ValueError(f"{name} is not allowed")
+
+    def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        _require(len(found := dict(pairs)) == len(pairs), "an object repeats a key")
+        return found
+
+    too_deep = f"it is nested more than {MAX_DEPTH} deep"
+    try:
+        document = json.loads(
+            content, parse_constant=refuse_constant, object_pairs_hook=unique_keys
+        )
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(f"it is not complete JSON ({error})") from None
+    except RecursionError:
+        raise ValueError(too_deep) from None
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        level = [inner for outer in level for inner in _contents(outer)]
+    _require(not any(isinstance(inner, dict | list) for inner in level), too_deep)
+    return document
+
+
+def _contents(value: Any) -> Iterable[Any]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def _get(holder: Any, key: str, kind: type = object, place: str = "it") -> Any:
+    _require(isinstance(holder, dict) and key in holder, f"{place} has no {key!r}")
+    _require(isinstance(holder[key], kind), f"{key!r} must be {_KINDS.get(kind)} in {place}")
+    return holder[key]
+
+
+def _number(value: Any, place: str) -> float:
+    usable = type(value) in (int, float) and abs(value) <= sys.float_info.max
+    _require(usable, f"{place} must be a finite number")
+    return float(value)
+
+
+def _read_model(document: Any) -> Model:
+    version = checks.check_count(_get(document, "format_version"), "format_version")
+    _require(
+        version <= FORMAT_VERSION,
+        f"its format version is {version}, and this fastreg reads up to {FORMAT_VERSION}: "
+        "it comes from a newer version, so upgrade fastreg",
+    )
+    family = checks.check_choice(_get(document, "family"), "family", FAMILIES)
+    classes = _read_classes(_get(document, "classes"), family)
+
+    def weights(value: Any, place: str) -> Any:
+        if classes is None or family == "binomial":
+            return _number(value, place)
+        fits = isinstance(value, list) and len(value) == len(classes)
+        _require(fits, f"{place} must have a number for each class")
+        return np.array([_number(item, place) for item in value])
+
+    def setting(key: str, high: float) -> float:
+        return checks.check_number(_number(_get(document, key), key), key, high=high)
+
+    schema, terms = _read_schema(document), enumerate(document["terms"])
+    coef = [weights(_get(term, "coef", place=f"term {k}"), f"term {k}'s coef") for k, term in terms]
+    return Model(
+        schema=schema,
+        family=family,
+        coef=np.array(coef).T,
+        intercept=weights(_get(document, "intercept"), "intercept"),
+        classes=classes,
+        alpha=setting("alpha", np.inf),
+        l1_ratio=setting("l1_ratio", 1),
+        convention=checks.check_choice(
+            _get(document, "convention"), "convention", ("sklearn", "mse")
+        ),
+        rows=checks.check_count(_get(document, "rows"), "rows", 0),
+        details=_get(document, "details", dict),
+    )
+
+
+def _read_classes(labels: Any, family: str) -> Array | None:
+    if family not in CLASS_FAMILIES:
+        _require(labels is None, f"a {family} model has no classes")
+        return None
+    _require(isinstance(labels, list), "'classes' must be a list")
+    kinds = set(map(type, labels))
+    alike = kinds <= {int, float} or kinds in ({str}, {bool})
+    _require(alike and len(set(labels)) == len(labels), "classes must be distinct and of one type")
+    enough = len(labels) == 2 if family == "binomial" else len(labels) >= 2
+    _require(enough, f"a {family} model cannot have {len(labels)} classes")
+    return np.array(labels, object if kinds == {str} else None)
+
+
+def _read_schema(document: Any) -> Schema:
+    inputs, offsets = [], []
+    for j, entry in enumerate(_get(document, "inputs", list)):
+        if _get(entry, "type", str, f"input {j}") != "offset":
+            inputs.append(_read_input(entry, f"input {j}"))
+        else:
+            offsets.append(entry.get("name") and _get(entry, "name", str, f"input {j}"))
+    places = {column.name: j for j, column in enumerate(inputs)}
+    _require(len(places) == len(inputs) and len(offsets) <= 1, "an input is listed twice")
+    levels = [set(column.levels) if column.type == "category" else None for column in inputs]
+    terms = tuple(
+        _read_term(_get(entry, "factors", list, f"term {k}"), places, levels, f"term {k}")
+        for k, entry in enumerate(_get(document, "terms", list))
+    )
+    _require(0 < len(set(terms)) == len(terms), "there must be terms, and none listed twice")
+    offset = (offsets[0] or None) if offsets else None
+    return Schema(tuple(inputs), terms, bool(offsets), offset, _get(document, "named", bool))
+
+
+def _read_input(entry: Any, place: str) -> Input:
+    kind = checks.check_choice(entry["type"], f"{place}'s type", ("number", "date", "category"))
+    levels = _get(entry, "levels", list, place) if kind == "category" else []
+    usable = all(isinstance(level, str) for level in levels) and len(set(levels)) == len(levels)
+    _require(usable, f"{place}'s levels must be distinct texts")
+    return Input(_get(entry, "name", str, place), kind, tuple(levels))
+
+
+def _read_term(
+    factors: list[Any], places: dict[str, int], levels: list[set[str] | None], place: str
+) -> Term:
+    names = [_get(factor, "input", str, place) for factor in factors]
+    _require(bool(names) and all(map(places.__contains__, names)), f"{place} needs known inputs")
+    inputs = tuple(places[name] for name in names)
+    if any(levels[j] is not None for j in inputs):
+        level = _get(factors[0], "level", str, place)
+        known = len(inputs) == 1 and level in (levels[inputs[0]] or ())
+        _require(known, f"{place} must be one known level of its category")
+        return Term(inputs, level=level)
+    powers = [
+        checks.check_count(_get(f, "power", place=place), f"{place}'s power") for f in factors
+    ]
+    _require(sum(powers) <= MAX_DEGREE, f"{place}'s degree is over {MAX_DEGREE}")
+    return Term(inputs, tuple(powers))

@@ -1,0 +1,103 @@
+"""A fitted model at one alpha."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.data.schema import Schema
+
+FAMILIES = ("gaussian", "binomial", "multinomial", "poisson")
+CLASS_FAMILIES = ("binomial", "multinomial")
+
+
+def mean_response(family: str, eta: Array) -> Array:
+    """The inverse link of linear predictors, which for "multinomial" have classes last."""
+    if family == "binomial":
+        return np.exp(-np.logaddexp(0, -eta))
+    if family == "multinomial":
+        odds = np.exp(eta - eta.max(axis=-1, keepdims=True))
+        return odds / odds.sum(axis=-1, keepdims=True)
+    return np.exp(eta) if family == "poisson" else eta
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    """A fitted model, with linear predictor η = intercept + offset + terms(x)·coef.
+
+    Get one from ``path.model(alpha)``, ``cv.model()`` or `load_model`.
+
+    Attributes
+    ----------
+    coef : ndarray of shape (terms,), or (classes, terms) for "multinomial"
+        In the data's own units.
+    intercept : float, or ndarray of shape (classes,) for "multinomial"
+    feature_names : tuple of str
+        A label for each term.
+    classes : ndarray or None
+        The sorted labels. A binomial model gives the log odds of ``classes[1]``.
+    family, alpha, l1_ratio, convention
+        The problem that was solved.
+    rows : int
+        How many rows were fitted.
+    details : mapping
+        What the command recorded about the fit, such as its error. Predictions ignore it.
+    """
+
+    schema: Schema
+    family: str
+    coef: Array = field(repr=False)
+    intercept: Any
+    classes: Array | None = None
+    alpha: float
+    l1_ratio: float
+    convention: str
+    rows: int
+    details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.schema.labels
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """Each row's mean response or, where there are classes, its likeliest label.
+
+        Parameters
+        ----------
+        X : table, array or sparse matrix
+            A pandas, Polars or Arrow table's columns are matched by name; others by position.
+        offset : array of shape (rows,), optional
+            Needed if the model was fitted with one, unless X has the offset's column.
+        """
+        response = self._respond_to(X, offset)
+        return response if self.classes is None else self.classes[response.argmax(axis=1)]
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+        """Each row's probability of each of `classes`. The arguments are those of `predict`."""
+        if self.classes is None:
+            raise ValueError(f"a {self.family} model has no classes: use predict")
+        return self._respond_to(X, offset)
+
+    def respond(self, terms: Array | csc_array, offset: Array | None) -> Array:
+        """Mean responses, or probabilities of all classes, from the terms' matrix."""
+        eta = terms @ self.coef.T + self.intercept
+        if offset is not None:
+            eta += offset.reshape(len(eta), -1) if eta.ndim == 2 else offset
+        if self.family == "binomial":
+            eta = np.column_stack([-eta, eta])
+        return mean_response(self.family, eta)
+
+    def _respond_to(self, X: Any, offset: Any) -> Array:
+        terms = self.schema.encode(X)
+        if offset is None:
+            offset = self.schema.read_offset(X)
+        if offset is not None:
+            offset = checks.as_vector(offset, "offset", terms.shape[0], self.coef.ndim)
+        elif self.schema.has_offset:
+            column = f", or a table with {self.schema.offset!r}" if self.schema.offset else ""
+            raise ValueError(f"the model was fitted with an offset: give it offset={column}")
+        return self.respond(terms, offset)

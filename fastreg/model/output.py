@@ -1,0 +1,32 @@
+"""Writing a file whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a hidden file that takes the name ``path`` once it is complete and on the disk."""
+    if os.path.exists(path) and not os.path.isfile(path):  # a pipe or device is not to be replaced
+        with open(path, "wb") as stream:
+            yield stream
+        return
+    final = Path(path).resolve()
+    if not final.parent.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: there is no folder {final.parent}")
+    partial = final.with_name(f".fastreg-{secrets.token_hex(8)}.partial")
+    try:
+        with open(partial, "xb") as stream:
+            if final.exists():
+                shutil.copymode(final, partial)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        os.replace(partial, final)
+    finally:
+        partial.unlink(missing_ok=True)
