@@ -20,7 +20,7 @@ def draw(report: Report, file: Path) -> None:
     colours = [FASTER if value >= 1 else SLOWER for value in ratios]
     ax.barh(rows, [value - 1 for value in ratios], left=1, height=0.65, color=colours)
     for row, result, value in zip(rows, results, ratios, strict=True):
-        label = f"{value:.{int(value < 10)}f}× {fastest_peer(result)}"
+        label = f"{value:.{(value < 1) + (value < 10)}f}× {fastest_peer(result)}"
         ax.annotate(label, (max(value, 1), row), (4, 0), textcoords="offset points", va="center")
     ax.axvline(1, color=INK, linewidth=0.8)
     ax.set(xscale="log", xlim=(min([1, *ratios]) / 1.2, max([1, *ratios]) * 3))

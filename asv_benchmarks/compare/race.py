@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -125,12 +126,7 @@ class Race:
         hopeless = max(CONTENDS * fastest, LEAST_LIMIT)
         digits = (OPENING_DIGITS | guesses)[solver.name] if self.iterative else None
         try:
-            entry = self._fastest_way(solver, digits, limit)
-            if self.iterative:
-                way = entry.way
-                entry = loosest_accurate(
-                    entry, lambda digits: self._attempt(solver, digits, way, limit), hopeless
-                )
+            entry = self._fastest_way(solver, digits, limit, hopeless)
             if entry.status == "accurate":
                 entry = self._repeat(solver, entry) if entry.seconds < hopeless else entry
                 if self.iterative:
@@ -139,14 +135,21 @@ class Race:
             return Entry("failed", reason=str(error))
         return replace(entry, seconds=entry.seconds / self.problem.calls)
 
-    def _fastest_way(self, solver: Solver, digits: int | None, limit: float | None) -> Entry:
-        first, *others = solver.load(self.folder)
-        best = self._attempt(solver, digits, first, limit)
-        for way in others if best.status != "stopped" else []:
-            other = self._attempt(solver, digits, way, max(best.seconds, LEAST_LIMIT))
-            as_good = other.status in ("accurate", best.status)
-            if as_good and other.seconds < best.seconds:
-                best = other
+    def _fastest_way(
+        self, solver: Solver, digits: int | None, limit: float | None, hopeless: float
+    ) -> Entry:
+        def settle(first: Entry) -> Entry:
+            attempt = partial(self._attempt, solver, way=first.way, limit=limit)
+            return loosest_accurate(first, attempt, hopeless) if self.iterative else first
+
+        likeliest, *others = solver.load(self.folder)
+        best = settle(self._attempt(solver, digits, likeliest, limit))
+        if best.seconds == limit:  # too far behind for another way to win
+            return best
+        for way in others:
+            other = self._attempt(solver, best.digits, way, max(best.seconds, LEAST_LIMIT))
+            if other.seconds < best.seconds:
+                best = min(best, settle(other), key=lambda e: (e.status != "accurate", e.seconds))
         return best
 
     def _attempt(self, solver: Solver, digits: int | None, way: str, limit: float | None) -> Entry:
