@@ -12,26 +12,26 @@ _LAZY = {
     "ElasticNet": "fastreg.estimators.elastic_net",
     "Lasso": "fastreg.estimators.elastic_net",
     "Model": "fastreg.model.model",
+    "Moments": "fastreg.data.moments",
+    "Path": "fastreg.model.path",
+    "fit_path": "fastreg.model.fit",
     "load_model": "fastreg.model.file",
+    "norm": "fastreg.model.formulas",
+    "objective": "fastreg.model.formulas",
+    "soft_threshold": "fastreg.model.formulas",
     "save_model": "fastreg.model.file",
 }
 _LAZY_MODULES = ("optim", "plot")
 
-__all__ = [
-    "ConvergenceWarning",
-    "ElasticNet",
-    "Lasso",
-    "Model",
-    "load_model",
-    "save_model",
-]
+__all__ = ["ConvergenceWarning", *_LAZY]
 
 
 def __getattr__(name: str) -> Any:
     if name in _LAZY_MODULES:
         return import_module(f"fastreg.{name}")
     if name in _LAZY:
-        return getattr(import_module(_LAZY[name]), name)
+        globals()[name] = getattr(import_module(_LAZY[name]), name)
+        return globals()[name]
     raise AttributeError(f"module 'fastreg' has no attribute {name!r}")
 
 

@@ -130,7 +130,15 @@ def as_vector(values: Any, name: str, n_rows: int, ndim: int = 1, first_row: int
     if not np.isfinite(array).all():
         place = tuple(np.argwhere(~np.isfinite(array))[0])
         raise ValueError(f"{name} has {_spell(array[place])} in row {first_row + place[0]}")
-    return np.require(array, np.float64, "CAWE")
+    return np.require(array, np.float64, ["C", "A", "W", "E"])
+
+
+def as_offset(offset: Any, n_rows: int, outputs: tuple[int, ...] = (), first_row: int = 0) -> Array:
+    """One offset per row or, for ``outputs=(classes,)``, per row and class."""
+    array = as_vector(offset, "offset", n_rows, 1 + len(outputs), first_row)
+    if array.shape[1:] != outputs:
+        raise ValueError(f"offset has shape {array.shape}, but {outputs[0]} classes need one each")
+    return array
 
 
 def refuse_negative(values: Array, name: str, first_row: int = 0) -> None:

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
 
 from fastreg._types import Array
 from fastreg.data import checks
@@ -41,6 +43,16 @@ def add_all(summaries: Iterable[Summary]) -> Summary:
     return total
 
 
+@dataclass(frozen=True)
+class Largest:
+    """A summary that merges by taking the larger value."""
+
+    value: Array
+
+    def __add__(self, other: "Largest") -> "Largest":
+        return Largest(np.maximum(self.value, other.value))
+
+
 class Dataset(ABC):
     """Rows that can be summarised block by block, wherever they are kept.
 
@@ -66,6 +78,7 @@ class Dataset(ABC):
     has_offset: bool = False
     threads: int = 1
     passes: int = 0
+    _base: "Dataset | None" = None
 
     @abstractmethod
     def reduce(self, summarise: Callable[[Rows], Summary]) -> Summary:
@@ -73,6 +86,12 @@ class Dataset(ABC):
 
         ``summarise`` may run on any thread or, pickled, in another process.
         """
+
+    def count_pass(self) -> None:
+        """Note a pass, here and in the data set that this one was made from."""
+        self.passes += 1
+        if self._base is not None:
+            self._base.count_pass()
 
     def map(self, change: Callable[[Rows], Rows]) -> "Dataset":
         """The same columns with each block changed on the way, as when a fold is left out."""
@@ -120,7 +139,7 @@ class InMemory(Dataset):
         return [self.rows.subset(part) for part in even_slices(self.n_rows, count)]
 
     def reduce(self, summarise: Callable[[Rows], Summary]) -> Summary:
-        self.passes += 1
+        self.count_pass()
         blocks = self._blocks
 
         def summarise_run(run: slice) -> Summary:
@@ -131,11 +150,13 @@ class InMemory(Dataset):
 
     def map(self, change: Callable[[Rows], Rows]) -> "InMemory":
         changed = InMemory(change(self.rows), self.classes, self.threads)
-        changed.schema = self.schema
+        changed.schema, changed._base = self.schema, self
         return changed
 
 
 class _Changed(Dataset):
+    _base: Dataset
+
     def __init__(self, base: Dataset, change: Callable[[Rows], Rows]) -> None:
         self._base, self._change = base, change
         self.n_columns, self.names, self.classes = base.n_columns, base.names, base.classes

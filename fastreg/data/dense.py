@@ -22,17 +22,22 @@ class DenseColumns(Columns):
     def correlate(self, vectors: Array) -> Array:
         return vectors @ self.array
 
-    def gram(self, weights: Array, left: Array | None = None) -> Array:
-        if left is not None:
-            return (self.array.T[left] * weights) @ self.array
+    def gram(self, weights: Array) -> Array:
         # NumPy sees that both operands are one array, and computes only a triangle.
         if (weights == 1).all():
             return self.array.T @ self.array
         scaled = self.array * np.sqrt(weights)[:, None]
         return scaled.T @ scaled
 
-    def toarray(self) -> Array:
-        return self.array
+    def cross(self, other: "DenseColumns", weights: Array) -> Array:
+        return (self.array.T * weights) @ other.array
+
+    def largest(self) -> Array:
+        return np.maximum(self.array.max(axis=0), -self.array.min(axis=0))
+
+    def for_kernels(self) -> Array:
+        self.array = np.asfortranarray(self.array)
+        return self.array.T
 
 
 class DenseMatrix(Matrix):

@@ -1,11 +1,12 @@
 """What the solvers ask of a matrix in memory, whatever its storage."""
 
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.kernels.sparse import Compressed
 from fastreg.threads import even_slices, thread_map
 
 # Below this many multiplications, handing work to another thread costs more than it saves.
@@ -22,8 +23,15 @@ class ColumnSums(NamedTuple):
 
 
 class Columns(ABC):
-    """A few columns of a matrix, in float64 and less their origins. Call them Z."""
+    """A few columns of a matrix, in float64 and less their origins. Call them Z.
 
+    Attributes
+    ----------
+    origin : ndarray or float
+        What has yet to be subtracted from the stored values to give Z.
+    """
+
+    origin: Any = 0.0
     shape: tuple[int, int]
     n_stored: int
 
@@ -36,12 +44,20 @@ class Columns(ABC):
         """``vectors @ Z``: the product of each row of ``vectors`` with every column."""
 
     @abstractmethod
-    def gram(self, weights: Array, left: Array | None = None) -> Array:
-        """``Z′·diag(weights)·Z``, or only the rows of it that ``left`` lists."""
+    def gram(self, weights: Array) -> Array:
+        """``Z′·diag(weights)·Z``, for non-negative weights."""
 
     @abstractmethod
-    def toarray(self) -> Array:
-        """Z as a dense array."""
+    def cross(self, other: Self, weights: Array) -> Array:
+        """``Z′·diag(weights)·other``."""
+
+    @abstractmethod
+    def largest(self) -> Array:
+        """A bound on the absolute values in each column."""
+
+    @abstractmethod
+    def for_kernels(self) -> Array | Compressed:
+        """The stored values, each column contiguous."""
 
 
 class Matrix(ABC):

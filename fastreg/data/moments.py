@@ -91,7 +91,7 @@ class Marginals:
     def of_dataset(cls, data: Dataset) -> "Marginals":
         """Summarise all rows in one pass."""
         if isinstance(data, InMemory):  # threads share out the columns, which suits wide data
-            data.passes += 1
+            data.count_pass()
             return cls.of_rows(data.rows, data.threads)
         return data.reduce(cls.of_rows)
 

@@ -1,6 +1,6 @@
 """A block of rows in memory: the unit that every storage hands to the solvers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastreg._types import Array
@@ -43,7 +43,7 @@ class Rows:
             matrix,
             checks.as_vector(y, "y", n_rows, first_row=first),
             checks.as_weights(sample_weight, n_rows, first),
-            None if offset is None else checks.as_vector(offset, "offset", n_rows, first_row=first),
+            None if offset is None else checks.as_vector(offset, "offset", n_rows, 2, first),
             checks.column_names(X),
             first,
         )
@@ -54,7 +54,13 @@ class Rows:
     @property
     def response(self) -> Array:
         """What least squares fits: y less the offset."""
-        return self.y if self.offset is None else self.y - self.offset
+        return self.y if self.offset is None or self.offset.ndim > 1 else self.y - self.offset
+
+    def check_offset(self, outputs: tuple[int, ...]) -> "Rows":
+        """These rows, if each one's offset has shape ``outputs``."""
+        if self.offset is None:
+            return self
+        return replace(self, offset=checks.as_offset(self.offset, len(self), outputs, self.first))
 
     def subset(self, which: slice | Array) -> "Rows":
         """A run of the rows (a view, for dense X), or those at some indices (a copy)."""

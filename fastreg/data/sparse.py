@@ -1,5 +1,6 @@
 """Sparse storage: CSC, centred implicitly so that it stays sparse."""
 
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -17,10 +18,17 @@ def compress(matrix: Any) -> Compressed:
     indices = matrix.indices
     indices = indices.view(np.uint32) if indices.dtype == np.int32 else indices
     return Compressed(
-        np.require(matrix.data, np.float64, "CAW"),
-        np.require(indices, np.uint32, "CAW"),
+        np.require(matrix.data, np.float64, ["C", "A", "W"]),
+        np.require(indices, np.uint32, ["C", "A", "W"]),
         matrix.indptr.astype(np.int64),
     )
+
+
+def expand(columns: Array | Compressed, n_rows: int) -> csc_array:
+    """The result of `Columns.for_kernels` as a SciPy array."""
+    if isinstance(columns, Compressed):
+        return csc_array(tuple(columns), shape=(n_rows, len(columns.starts) - 1))
+    return csc_array(columns.T)
 
 
 class SparseColumns(Columns):
@@ -40,23 +48,27 @@ class SparseColumns(Columns):
         sparse.multiply_transposed(self.stored, np.ascontiguousarray(vectors), out)
         return out - vectors.sum(axis=1)[:, None] * self.origin
 
-    def gram(self, weights: Array, left: Array | None = None) -> Array:
-        matrix = self.stored_matrix()
-        stored = self.stored if left is None else compress(matrix[:, left])
-        chosen = slice(None) if left is None else left
-        out = np.zeros((len(stored.starts) - 1, self.shape[1]))
-        sparse.cross(stored, compress(matrix.tocsr()), weights, out)
-        sums = self.correlate(weights[None])[0]
-        out -= np.outer(self.origin[chosen], sums)
-        out -= np.outer((sums + weights.sum() * self.origin)[chosen], self.origin)
+    def gram(self, weights: Array) -> Array:
+        return self.cross(self, weights)
+
+    def cross(self, other: "SparseColumns", weights: Array) -> Array:
+        out = np.zeros((self.shape[1], other.shape[1]))
+        sparse.cross(self.stored, other._stored_by_row, weights, out)
+        if self.origin.any() or other.origin.any():
+            stored_sums = self.correlate(weights[None])[0] + weights.sum() * self.origin
+            out -= np.outer(self.origin, other.correlate(weights[None])[0])
+            out -= np.outer(stored_sums, other.origin)
         return out
 
-    def toarray(self) -> Array:
-        return self.stored_matrix().toarray() - self.origin
+    def largest(self) -> Array:
+        return abs(expand(self.stored, self.shape[0])).max(axis=0).toarray() + abs(self.origin)
 
-    def stored_matrix(self) -> csc_array:
-        """The held term, for SciPy."""
-        return csc_array(tuple(self.stored), shape=self.shape)
+    def for_kernels(self) -> Compressed:
+        return self.stored
+
+    @cached_property
+    def _stored_by_row(self) -> Compressed:
+        return compress(expand(self.stored, self.shape[0]).tocsr())
 
 
 class SparseMatrix(Matrix):

@@ -135,6 +135,6 @@ def cross(left: Compressed, right_by_row: Compressed, weights: Array, out: Array
         target = out[j]
         for k in range(len(rows)):
             factor = values[k] * weights[rows[k]]
-            columns, entries = line(right_by_row, np.int64(rows[k]))
+            columns, entries = line(right_by_row, int(rows[k]))
             for e in range(len(columns)):
                 target[columns[e]] += factor * entries[e]

@@ -25,6 +25,21 @@ def mean_response(family: str, eta: Array) -> Array:
     return np.exp(eta) if family == "poisson" else eta
 
 
+def read_rows(
+    schema: Schema, X: Any, offset: Any, outputs: tuple[int, ...]
+) -> tuple[Array | csc_array, Array | None]:
+    """The checked terms and offsets of new rows. Each row's offset has shape ``outputs``."""
+    terms = schema.encode(X)
+    if offset is None:
+        offset = schema.read_offset(X)
+    if offset is not None:
+        return terms, checks.as_offset(offset, terms.shape[0], outputs)
+    if schema.has_offset:
+        column = f", or a table with {schema.offset!r}" if schema.offset else ""
+        raise ValueError(f"the model was fitted with an offset: give it offset={column}")
+    return terms, None
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model:
     """A fitted model, with linear predictor η = intercept + offset + terms(x)·coef.
@@ -92,12 +107,4 @@ class Model:
         return mean_response(self.family, eta)
 
     def _respond_to(self, X: Any, offset: Any) -> Array:
-        terms = self.schema.encode(X)
-        if offset is None:
-            offset = self.schema.read_offset(X)
-        if offset is not None:
-            offset = checks.as_vector(offset, "offset", terms.shape[0], self.coef.ndim)
-        elif self.schema.has_offset:
-            column = f", or a table with {self.schema.offset!r}" if self.schema.offset else ""
-            raise ValueError(f"the model was fitted with an offset: give it offset={column}")
-        return self.respond(terms, offset)
+        return self.respond(*read_rows(self.schema, X, offset, self.coef.shape[:-1]))

@@ -1,0 +1,207 @@
+"""What the estimators share: reading scikit-learn's inputs, predicting, and model files."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import log_softmax
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastreg import errors
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.matrix import Matrix
+from fastreg.data.schema import Schema
+from fastreg.model.fit import solve_path
+from fastreg.model.model import Model, mean_response
+from fastreg.model.path import Path
+from fastreg.solvers.problem import Fit
+from fastreg.solvers.settings import Settings
+from fastreg.threads import thread_count
+
+_SETTINGS = [field.name for field in fields(Settings)]
+
+
+class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
+    """Caught by filters for fastreg's warning, and by those for scikit-learn's."""
+
+
+class LinearEstimator(BaseEstimator):
+    """An estimator whose linear predictor is X·coef_ + intercept_.
+
+    A subclass's ``fit`` sets those two, and calls `_describe` so that the model can be saved.
+    """
+
+    coef_: Array
+    intercept_: Any
+    _has_offset = False
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _matrix(self, X: Any, reset: bool) -> Matrix:
+        """X in fastreg's own form, with its width and names recorded or compared."""
+        values = X
+        is_plain = isinstance(X, np.ndarray) and X.dtype.kind == "f" and X.ndim == 2 and X.size
+        if not (is_plain or sparse.issparse(X) or np.ma.is_masked(X) or checks.column_names(X)):
+            values = check_array(X, ensure_all_finite=False, estimator=self, input_name="X")
+        matrix = checks.as_matrix(values)
+        validate_data(
+            self, X if hasattr(X, "columns") else values, reset=reset, skip_check_array=True
+        )
+        return matrix
+
+    def _require_target(self, y: Any) -> None:
+        if y is None:
+            name = type(self).__name__
+            raise ValueError(f"{name} requires y to be passed, but the target y is None")
+
+    def _dataset(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, classify: bool = False
+    ) -> InMemory:
+        """The checked rows of a fit with one target."""
+        self._require_target(y)
+        if np.asarray(y).ndim == 2:
+            y = column_or_1d(y, warn=True)
+        return self._rows(self._matrix(X, reset=True), y, sample_weight, offset, classify)
+
+    def _rows(
+        self, X: Matrix, y: Any, sample_weight: Any, offset: Any = None, classify: bool = False
+    ) -> InMemory:
+        threads = thread_count(getattr(self, "n_jobs", None))
+        data = InMemory.of(X, y, sample_weight, offset, classify, threads)
+        self._has_offset = data.has_offset
+        return InMemory(replace(data.rows, names=self._names), data.classes, threads)
+
+    @property
+    def _names(self) -> checks.Names:
+        return tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
+
+    def _settings(self, **given: Any) -> Settings:
+        """The solver's settings: those given, then this estimator's arguments of the same name."""
+        own = {name: vars(self)[name] for name in _SETTINGS if name in vars(self)}
+        if getattr(self, "positive", False):
+            lower, upper = Settings(bounds=own["bounds"]).box(self.n_features_in_, self._names)
+            own["bounds"] = np.maximum(lower, 0), upper
+        return Settings(**own | given)
+
+    def _solve(self, data: Dataset, settings: Settings, start: Fit | None = None) -> Path:
+        return solve_path(data, settings, start=start, category=ConvergenceWarning)
+
+    def _warm_start(self, target: int | None = None) -> Fit | None:
+        """The last fit, of one target if there were several, if ``warm_start`` asks for it."""
+        if not (getattr(self, "warm_start", False) and hasattr(self, "coef_")):
+            return None
+        coefs, intercepts = np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_)
+        if target is not None:
+            coefs, intercepts = coefs[target : target + 1], intercepts[target : target + 1]
+        if coefs.shape[1] != self.n_features_in_ or not len(intercepts) == len(coefs) > 0:
+            return None
+        return Fit.at(coefs.ravel(), intercepts)
+
+    def _describe(
+        self, family: str, alpha: float, l1_ratio: float, rows: int, convention: str = "sklearn"
+    ) -> None:
+        """Record the problem as `fit_path` would state it."""
+        self._problem: dict[str, Any] = {
+            "family": family,
+            "alpha": float(alpha),
+            "l1_ratio": float(l1_ratio),
+            "convention": convention,
+            "rows": int(rows),
+        }
+
+    def _describe_path(self, path: Path, k: int = 0) -> None:
+        self._describe(path.family, path.alphas[k], path.l1_ratio, path.rows, path.convention)
+
+    def _linear_predictor(self, X: Any, offset: Any = None) -> Array:
+        check_is_fitted(self, "coef_")
+        matrix = self._matrix(X, reset=False)
+        with np.errstate(all="ignore"):
+            eta = matrix.source @ self.coef_.T + self.intercept_
+        if not np.isfinite(eta).all():
+            checks.refuse_non_finite(matrix, self._names)
+        if offset is not None:
+            return eta + checks.as_offset(offset, len(eta))
+        if self._has_offset:
+            raise ValueError("the model was fitted with an offset: give predict an offset too")
+        return eta
+
+    def to_model(self) -> Model:
+        """The fitted `Model`, which `save_model` writes."""
+        check_is_fitted(self, "coef_")
+        coef, intercept = np.array(self.coef_, float), np.array(self.intercept_, float)
+        if self._problem["family"] != "multinomial":
+            if coef.size != self.n_features_in_:
+                raise ValueError("a Model has one target: fit and save each column of y separately")
+            coef, intercept = coef.ravel(), intercept.item()
+        return Model(
+            schema=Schema.of_numbers(self.n_features_in_, self._names, self._has_offset),
+            coef=coef,
+            intercept=intercept,
+            classes=getattr(self, "classes_", None),
+            **self._problem,
+        )
+
+
+class LinearRegressor(RegressorMixin, LinearEstimator):
+    """A least-squares estimator."""
+
+    def predict(self, X: Any) -> Array:
+        """X·coef_ + intercept_, for each row of X."""
+        return self._linear_predictor(X)
+
+
+class LinearClassifier(ClassifierMixin, LinearEstimator):
+    """A logistic estimator: ``coef_`` has one row for two classes, or else one for each."""
+
+    classes_: Array
+
+    def _classified(self, X: Any, y: Any, sample_weight: Any) -> InMemory:
+        """The checked rows, weighted by ``class_weight``. Sets ``classes_``."""
+        data = self._dataset(X, y, sample_weight, classify=True)
+        assert data.classes is not None
+        if data.classes.dtype.kind in "fO":
+            check_classification_targets(
+                data.classes[: 20 if data.classes.dtype == object else None]
+            )
+        self.classes_, rows = data.classes, data.rows
+        if (class_weight := getattr(self, "class_weight", None)) is None:
+            return data
+        codes = rows.y.astype(np.intp)
+        by_class = compute_class_weight(
+            class_weight, classes=data.classes, y=data.classes[codes], sample_weight=rows.weights
+        )
+        weights = checks.as_weights(rows.weights * by_class[codes], len(rows))
+        return data.map(lambda rows: replace(rows, weights=weights))
+
+    def decision_function(self, X: Any) -> Array:
+        """The log odds of ``classes_[1]`` or, with more classes, each one's linear predictor."""
+        eta = self._linear_predictor(X)
+        return eta[:, 0] if eta.shape[1] == 1 else eta
+
+    def _scores(self, X: Any) -> Array:
+        eta = self._linear_predictor(X)
+        return np.hstack([np.zeros_like(eta), eta]) if eta.shape[1] == 1 else eta
+
+    def predict(self, X: Any) -> Array:
+        """Each row's likeliest label."""
+        likeliest = self._scores(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def predict_proba(self, X: Any) -> Array:
+        """Each row's probability of each of ``classes_``."""
+        return mean_response("multinomial", self._scores(X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`, accurate where that underflows."""
+        return log_softmax(self._scores(X), axis=1)

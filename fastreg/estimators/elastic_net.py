@@ -1,0 +1,158 @@
+"""`ElasticNet` and `Lasso`."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from sklearn.utils import Tags
+
+from fastreg.data import checks
+from fastreg.estimators.base import LinearRegressor
+
+
+class ElasticNet(LinearRegressor):
+    """Least squares with L1 and L2 penalties.
+
+    Minimises ``½·MSE + alpha·(r·Σ|θ| + (1−r)/2·Σθ²)``, where r is ``l1_ratio``.
+
+    Parameters
+    ----------
+    alpha : float
+    l1_ratio : float
+    positive : bool
+        Keep every coefficient at or above zero.
+    warm_start : bool
+        Start from the last fit's coefficients.
+    fit_intercept, standardize, convention, penalty_factor, bounds, tol, max_iter, n_jobs
+        As in `fit_path`.
+    precompute, copy_X, random_state, selection
+        Accepted as in scikit-learn, with no effect.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (columns,) or (targets, columns)
+    sparse_coef_ : sparse matrix of shape (targets, columns)
+    intercept_ : float or ndarray of shape (targets,)
+    dual_gap_ : float or ndarray of shape (targets,)
+        A bound on the objective's distance from its minimum.
+    n_iter_ : int or list of int
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had names.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        convention: str = "sklearn",
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        positive: bool = False,
+        warm_start: bool = False,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        precompute: Any = False,
+        copy_X: bool = True,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.convention = convention
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.positive = positive
+        self.warm_start = warm_start
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.precompute = precompute
+        self.copy_X = copy_X
+        self.random_state = random_state
+        self.selection = selection
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit one model for each column of y. Inputs are checked whatever ``check_input`` says."""
+        self._require_target(y)
+        matrix = self._matrix(X, reset=True)
+        settings = self._settings(alphas=[checks.check_number(self.alpha, "alpha")])
+        targets = checks.as_vector(y, "y", matrix.shape[0], ndim=2)
+        paths = [
+            self._solve(self._rows(matrix, target, sample_weight), settings, self._warm_start(k))
+            for k, target in enumerate(np.atleast_2d(targets.T))
+        ]
+        which = 0 if len(paths) == 1 else slice(None)
+        self.coef_ = np.vstack([path.coefs.toarray() for path in paths])[which]
+        intercepts = np.concatenate([path.intercepts for path in paths])
+        self.intercept_ = intercepts if targets.ndim == 2 and self.fit_intercept else intercepts[0]
+        self.dual_gap_ = np.array([path.gaps[0] * path.null_objective for path in paths])[which]
+        self.n_iter_ = [int(path.n_iter[0]) for path in paths][which]
+        self._describe_path(paths[0])
+        return self
+
+    @property
+    def sparse_coef_(self) -> csr_matrix:
+        return csr_matrix(np.atleast_2d(self.coef_))
+
+
+class Lasso(ElasticNet):
+    """Least squares with an L1 penalty: `ElasticNet` with ``l1_ratio=1``.
+
+    Minimises ``½·MSE + alpha·Σ|θ|``. The arguments and attributes are `ElasticNet`'s.
+
+    Examples
+    --------
+    >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+    >>> Lasso(0.5).fit(X, [12.5, 13.5, 5.5, 8.5]).coef_
+    array([ 2.5, -0.5])
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        convention: str = "sklearn",
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        positive: bool = False,
+        warm_start: bool = False,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        precompute: Any = False,
+        copy_X: bool = True,
+        random_state: Any = None,
+        selection: str = "cyclic",
+    ) -> None:
+        super().__init__(
+            alpha,
+            l1_ratio=1.0,
+            fit_intercept=fit_intercept,
+            standardize=standardize,
+            convention=convention,
+            penalty_factor=penalty_factor,
+            bounds=bounds,
+            positive=positive,
+            warm_start=warm_start,
+            tol=tol,
+            max_iter=max_iter,
+            n_jobs=n_jobs,
+            precompute=precompute,
+            copy_X=copy_X,
+            random_state=random_state,
+            selection=selection,
+        )

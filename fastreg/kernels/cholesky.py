@@ -1,0 +1,116 @@
+"""A Cholesky factor of part of a Gram matrix, kept up to date as variables enter and leave."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.kernels.jit import kernel
+
+
+class Factor(NamedTuple):
+    """L·L′ = gram[members, members] + diag(ridge) + jitter·diag(gram[members, members]).
+
+    The first ``size[0]`` entries of each array are in use.
+    """
+
+    packed: Array  # the rows of L, end to end
+    members: Array
+    ridge: Array
+    size: Array
+    jitter: Array
+
+
+@kernel
+def _row(packed: Array, i: int) -> Array:
+    start = i * (i + 1) // 2
+    return packed[start : start + i + 1]
+
+
+@kernel
+def _dot(first: Array, second: Array, length: int) -> float:
+    total = 0.0
+    for k in range(length):
+        total += first[k] * second[k]
+    return total
+
+
+@kernel
+def extend(factor: Factor, gram: Array, size: int) -> None:
+    """Grow the factor to ``size`` variables, whose ``members`` and ``ridge`` are already set.
+
+    If the matrix proves singular, the jitter is raised and the factor is built again.
+    """
+    packed, members, jitter = factor.packed, factor.members, factor.jitter
+    start = factor.size[0]
+    while start < size:
+        # Four new rows share each read of an old one. A short group repeats its last row.
+        stop = min(start + 4, size)
+        for i in range(start, stop):
+            row, source = _row(packed, i), gram[members[i]]
+            for k in range(i + 1):
+                row[k] = source[members[k]]
+        a, b = _row(packed, start), _row(packed, min(start + 1, stop - 1))
+        c, d = _row(packed, min(start + 2, stop - 1)), _row(packed, stop - 1)
+        for i in range(start):
+            old = _row(packed, i)
+            wa = wb = wc = wd = 0.0
+            for k in range(i):
+                wa += old[k] * a[k]
+                wb += old[k] * b[k]
+                wc += old[k] * c[k]
+                wd += old[k] * d[k]
+            r = 1 / old[i]
+            a[i], b[i], c[i], d[i] = (
+                (a[i] - wa) * r,
+                (b[i] - wb) * r,
+                (c[i] - wc) * r,
+                (d[i] - wd) * r,
+            )
+        for i in range(start, stop):
+            row = _row(packed, i)
+            for k in range(start, i):
+                old = _row(packed, k)
+                row[k] = (row[k] - _dot(old, row, k)) / old[k]
+            whole = row[i] + factor.ridge[i]
+            pivot = whole * (1 + jitter[0]) - _dot(row, row, i)
+            if pivot <= max(jitter[0] / 2, 1e-11) * whole and jitter[0] < 1:
+                jitter[0] = max(100 * jitter[0], 1e-10)
+                stop = 0
+                break
+            row[i] = np.sqrt(pivot)
+        start = stop
+    factor.size[0] = size
+
+
+@kernel
+def remove(factor: Factor, place: int, cosines: Array, sines: Array) -> None:
+    """Take out the member at ``place``, and rotate the rows below back into a triangle."""
+    for i in range(place + 1, factor.size[0]):
+        row, target = _row(factor.packed, i), _row(factor.packed, i - 1)
+        for k in range(place):
+            target[k] = row[k]
+        carried = row[place]
+        entries, rotated = row[place + 1 :], target[place:]
+        last = i - place - 1
+        for k in range(last):
+            rotated[k] = cosines[k] * carried + sines[k] * entries[k]
+            carried = cosines[k] * entries[k] - sines[k] * carried
+        length = np.sqrt(carried**2 + entries[last] ** 2)
+        cosines[last], sines[last], rotated[last] = carried / length, entries[last] / length, length
+        factor.members[i - 1], factor.ridge[i - 1] = factor.members[i], factor.ridge[i]
+    factor.size[0] -= 1
+
+
+@kernel
+def solve(factor: Factor, right: Array, out: Array) -> None:
+    """Set ``out = (L·L′)⁻¹·right``."""
+    size = factor.size[0]
+    for i in range(size):
+        row = _row(factor.packed, i)
+        out[i] = (right[i] - _dot(row, out, i)) / row[i]
+    for i in range(size - 1, -1, -1):
+        row = _row(factor.packed, i)
+        value = out[i] = out[i] / row[i]
+        for k in range(i):
+            out[k] -= value * row[k]

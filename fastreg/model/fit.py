@@ -1,0 +1,157 @@
+"""`fit_path`, through which every exact fit goes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastreg._types import Array
+from fastreg.data.dataset import Dataset
+from fastreg.data.intake import open_data
+from fastreg.data.moments import Moments
+from fastreg.errors import ConvergenceWarning, warn
+from fastreg.model.path import Path
+from fastreg.progress import progress_bar
+from fastreg.solvers.grid import choose_alphas
+from fastreg.solvers.problem import Fit, Problem
+from fastreg.solvers.settings import Settings
+from fastreg.threads import serial_blas, thread_count
+
+
+def fit_path(
+    X: Any,
+    y: Any = None,
+    *,
+    family: str = "gaussian",
+    l1_ratio: float = 1.0,
+    alphas: Any = 100,
+    eps: float | None = None,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    sample_weight: Any = None,
+    offset: Any = None,
+    penalty_factor: Any = None,
+    bounds: tuple[Any, Any] | None = None,
+    convention: str = "sklearn",
+    tol: float = 1e-6,
+    max_iter: int = 1000,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Path:
+    """Fit an elastic net at each of a sequence of penalty strengths.
+
+    With weights w, offsets o, penalty factors v and r = ``l1_ratio``, each fit minimises::
+
+        Σᵢ wᵢ·loss(yᵢ, b + oᵢ + xᵢ·θ) / Σw  +  alpha·Σⱼ vⱼ·(r·|θⱼ| + (1−r)/2·θⱼ²)
+
+    Parameters
+    ----------
+    X : array, sparse matrix, table, `scan` or `Moments`, of shape (rows, columns)
+        It is never changed. A scan and Moments carry their own y, weights and offsets.
+    y : array of shape (rows,)
+    family : {"gaussian", "binomial", "multinomial", "poisson"}
+        The loss is half its unit deviance: ½·(y − η)² for "gaussian".
+    l1_ratio : float
+        1 is the lasso and 0 is ridge.
+    alphas : int or array
+        The values, or how many to space evenly in log from the smallest that zeroes every
+        coefficient. At ``l1_ratio=0`` they span the spectrum of the Gram matrix instead.
+    eps : float, optional
+        The last alpha over the first: 1e-3, or 1e-2 when columns outnumber rows.
+    fit_intercept : bool
+        The intercept b is never penalised.
+    standardize : bool
+        Penalise each coefficient as if its column had unit weighted variance. Coefficients and
+        bounds stay in X's own units.
+    sample_weight, offset : array of shape (rows,), optional
+        For "multinomial" the offset has shape (rows, classes).
+    penalty_factor : array of shape (columns,), optional
+        Used as given. 0 leaves a column unpenalised, and inf excludes it.
+    bounds : (lower, upper), optional
+        Limits on the coefficients, each a number or one per column.
+    convention : {"sklearn", "mse"}
+        For least squares, whether the loss is ½·MSE or MSE.
+    tol : float
+        Stop when the duality gap is at most this share of the null model's objective.
+    max_iter : int
+        The most outer iterations at one alpha.
+    n_jobs : int, optional
+        Threads; by default all that the process may use.
+    progress : bool
+        Draw a progress bar on standard error.
+
+    Returns
+    -------
+    Path
+
+    Warns
+    -----
+    ConvergenceWarning
+        Once, if any fit stops short of ``tol``.
+
+    Examples
+    --------
+    >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+    >>> fit_path(X, [12.5, 13.5, 5.5, 8.5], alphas=[2.0, 0.5]).coefs.toarray()
+    array([[ 1. ,  0. ],
+           [ 2.5, -0.5]])
+    """
+    settings = Settings(
+        family=family,
+        l1_ratio=l1_ratio,
+        alphas=alphas,
+        eps=eps,
+        fit_intercept=fit_intercept,
+        standardize=standardize,
+        penalty_factor=penalty_factor,
+        bounds=bounds,
+        convention=convention,
+        tol=tol,
+        max_iter=max_iter,
+    )
+    data = open_data(X, y, sample_weight, offset, settings.classifies, thread_count(n_jobs))
+    return solve_path(data, settings, progress=progress)
+
+
+def solve_path(
+    data: Dataset | Moments,
+    settings: Settings,
+    start: Fit | None = None,
+    progress: bool = False,
+    category: type[Warning] = ConvergenceWarning,
+) -> Path:
+    """`fit_path` for checked arguments, from a warm ``start`` if there is one."""
+    fits = []
+    with serial_blas(), progress_bar("Fitting", settings.n_alphas, progress) as advance:
+        problem = Problem(data, settings)
+        alphas, top = choose_alphas(problem)
+        for fit in problem.solve(alphas, start or top):
+            fits.append(fit)
+            advance(1)
+    warn_if_unfinished(fits, alphas, settings, category)
+    return Path.of_fits(problem, alphas, fits)
+
+
+def warn_if_unfinished(
+    fits: Sequence[Fit],
+    alphas: Array,
+    settings: Settings,
+    category: type[Warning] = ConvergenceWarning,
+) -> None:
+    """Issue one warning for all the fits that have no optimum or stopped short of it."""
+    if any(fit.separated for fit in fits):
+        warn(
+            "the data show separation: unpenalised columns predict some rows perfectly, so their "
+            "coefficients grow without limit and those returned are arbitrary. Add a penalty.",
+            category,
+        )
+    elif short := [k for k, fit in enumerate(fits) if not fit.converged]:
+        worst = max(short, key=lambda k: fits[k].gap)
+        remedy = (
+            f"Raise max_iter (now {settings.max_iter}) or tol."
+            if fits[worst].iterations >= settings.max_iter
+            else "Rounding error allows no better: raise tol or alpha, or drop near-copies of columns."
+        )
+        warn(
+            f"{len(short)} of {len(fits)} fits stopped short of tol={settings.tol:g}: the duality "
+            f"gap is {fits[worst].gap:.2g} at alpha={alphas[worst]:.4g}. {remedy}",
+            category,
+        )

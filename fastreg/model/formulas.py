@@ -1,0 +1,106 @@
+"""The objective and its ingredients, for checking results and for teaching."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.data.dataset import InMemory
+from fastreg.kernels import norms
+from fastreg.solvers.families import FAMILIES
+from fastreg.solvers.settings import Settings
+
+
+def norm(x: Any, p: float = 2) -> float:
+    """The Lp norm of all of an array's entries, with no overflow or underflow on the way.
+
+    ‖x‖ₚ = (Σ|xᵢ|ᵖ)^(1/p). ``p=0`` counts the non-zero entries and ``p=inf`` is max|xᵢ|.
+
+    Parameters
+    ----------
+    x : array
+    p : float
+        0, at least 1, or inf.
+
+    Examples
+    --------
+    >>> norm([3, -4]), norm([3, -4], 1), norm([3, 0], 0)
+    (5.0, 7.0, 1.0)
+    """
+    if not isinstance(p, Real) or not (p == 0 or p >= 1):
+        raise ValueError(f"p must be 0, at least 1, or inf, not {p!r}")
+    return norms.norm(checks.as_floats(x, "x").ravel(order="K"), float(p))
+
+
+def soft_threshold(x: Any, t: Any) -> Any:
+    """Move each entry towards zero by ``t``, and no further: sign(x)·max(|x| − t, 0).
+
+    Parameters
+    ----------
+    x : float or array
+    t : float or array
+        Non-negative, and broadcast against ``x``.
+
+    Examples
+    --------
+    >>> soft_threshold([3.0, -0.5, -2.0], 1)
+    array([ 2.,  0., -1.])
+    """
+    values, thresholds = checks.as_floats(x, "x"), checks.as_floats(t, "t")
+    if not (thresholds >= 0).all():
+        raise ValueError(f"the threshold t must not be negative or NaN, but has {thresholds.min()}")
+    out = np.empty(np.broadcast_shapes(values.shape, thresholds.shape), values.dtype)
+    values, thresholds = (np.broadcast_to(v, out.shape).reshape(-1) for v in (values, thresholds))
+    norms.shrink_all(values, thresholds, out.reshape(-1))
+    return out[()]
+
+
+def objective(
+    X: Any,
+    y: Any,
+    coef: Any,
+    intercept: Any,
+    *,
+    alpha: float,
+    l1_ratio: float,
+    family: str = "gaussian",
+    convention: str = "sklearn",
+) -> float:
+    """The value that `fit_path` minimises, at any coefficients.
+
+    mean loss(y, intercept + X·coef) + alpha·(l1_ratio·Σ|coef| + (1 − l1_ratio)/2·Σcoef²), where
+    the loss is half the family's unit deviance, or the squared error for ``convention="mse"``.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or table, of shape (rows, columns)
+    y : array of shape (rows,)
+    coef : array of shape (columns,), or (classes, columns) for "multinomial"
+    intercept : float, or array of shape (classes,) for "multinomial"
+    alpha, l1_ratio, family, convention
+        As in `fit_path`.
+    """
+    settings = Settings(family=family, l1_ratio=l1_ratio, convention=convention)
+    alpha = checks.check_number(alpha, "alpha")
+    data = InMemory.of(X, y, None, None, settings.classifies, 1)
+    rows, n_outputs = data.rows, len(FAMILIES[family].first_intercepts(data)) or 1
+    coefs = _per_output(coef, "coef", n_outputs, data.n_columns)
+    with np.errstate(all="ignore"):
+        eta = (rows.X.source @ coefs.T).T + _per_output(intercept, "intercept", n_outputs, 1)
+    if not np.isfinite(eta).all():
+        checks.refuse_non_finite(rows.X, rows.names)
+    _, totals = FAMILIES[family].derivatives(rows.y, rows.weights, eta[None].copy())
+    penalty = l1_ratio * np.abs(coefs).sum() + (1 - l1_ratio) / 2 * (coefs**2).sum()
+    return float(settings.objective_scale * totals[0, 0] / len(rows) + alpha * penalty)
+
+
+def _per_output(values: Any, name: str, n_outputs: int, width: int) -> Array:
+    array = checks.as_floats(values.toarray() if hasattr(values, "toarray") else values, name)
+    if array.size != n_outputs * width or array.shape[:-1] not in ((), (1,), (n_outputs,)):
+        wanted = (n_outputs, width) if n_outputs > 1 else (width,)
+        raise ValueError(f"{name} has shape {array.shape}, but the data need {wanted}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} has a NaN or inf")
+    return array.astype(np.float64).reshape(n_outputs, width)

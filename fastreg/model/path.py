@@ -1,0 +1,155 @@
+"""A fitted path: one model for each alpha."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fastreg._types import Array
+from fastreg.data.checks import Names
+from fastreg.data.schema import Schema
+from fastreg.model.model import Model, mean_response, read_rows
+from fastreg.solvers.problem import Fit, Problem
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Path:
+    """The result of `fit_path`.
+
+    Attributes
+    ----------
+    alphas : ndarray of shape (alphas,)
+        In descending order.
+    intercepts : ndarray of shape (alphas,), or (alphas, classes) for "multinomial"
+    coefs : scipy.sparse.csr_array of shape (alphas, columns)
+        In X's own units. For "multinomial", column ``class·columns + j`` is class's j-th.
+    gaps : ndarray of shape (alphas,)
+        The duality gap over all columns, as a share of the null model's objective.
+    converged : ndarray of bool, of shape (alphas,)
+        Whether each fit met ``tol``.
+    n_nonzero : ndarray of shape (alphas,)
+    deviance_ratio : ndarray of shape (alphas,)
+        1 − deviance / the null model's deviance; for least squares, R².
+    feature_names : tuple of str or None
+        The names of X's columns, if it had any.
+    classes : ndarray or None
+        The sorted labels. A binomial path gives the log odds of ``classes[1]``.
+    null_objective : float
+        The objective at θ = 0, which makes the gaps absolute.
+    n_iter : ndarray of shape (alphas,)
+        The outer iterations spent on each alpha.
+    n_passes : int
+        How many times the rows were read.
+    family, l1_ratio, convention, rows
+        The problem that was solved, and the number of rows with weight.
+    """
+
+    alphas: Array = field(repr=False)
+    intercepts: Array = field(repr=False)
+    coefs: csr_array
+    gaps: Array = field(repr=False)
+    converged: Array = field(repr=False)
+    deviance_ratio: Array = field(repr=False)
+    n_iter: Array = field(repr=False)
+    feature_names: Names = field(repr=False)
+    classes: Array | None
+    family: str
+    l1_ratio: float
+    convention: str
+    rows: int
+    null_objective: float = field(repr=False)
+    n_passes: int = field(repr=False)
+    _has_offset: bool = field(repr=False)
+    _table_schema: Schema | None = field(repr=False)
+
+    @classmethod
+    def of_fits(cls, problem: Problem, alphas: Array, fits: Sequence[Fit]) -> "Path":
+        """Collect the solver's results."""
+        settings, source, null = problem.settings, problem.source, problem.null_loss
+        variables, coefs, intercepts, losses, gaps, converged, n_iter, _ = zip(*fits, strict=True)
+        starts = np.cumsum([0, *map(len, coefs)])
+        shape = len(alphas), problem.n_outputs * problem.n_columns
+        return cls(
+            alphas=alphas,
+            intercepts=np.array(intercepts)
+            if problem.n_outputs > 1
+            else np.concatenate(intercepts),
+            coefs=csr_array((np.concatenate(coefs), np.concatenate(variables), starts), shape),
+            gaps=np.array(gaps),
+            converged=np.array(converged),
+            deviance_ratio=1 - np.array(losses) / null if null else np.zeros(len(alphas)),
+            n_iter=np.array(n_iter),
+            feature_names=source.names,
+            classes=getattr(source, "classes", None),
+            family=settings.family,
+            l1_ratio=settings.l1_ratio,
+            convention=settings.convention,
+            rows=problem.centre.rows,
+            null_objective=null * settings.objective_scale,
+            n_passes=problem.passes,
+            _has_offset=getattr(source, "has_offset", False),
+            _table_schema=getattr(source, "schema", None),
+        )
+
+    @property
+    def n_nonzero(self) -> Array:
+        return np.diff(self.coefs.indptr)
+
+    @cached_property
+    def _schema(self) -> Schema:
+        n_columns = self.coefs.shape[1] // self.intercepts[0].size
+        return self._table_schema or Schema.of_numbers(
+            n_columns, self.feature_names, self._has_offset
+        )
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The mean response of each row at each alpha.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or table
+            A table's columns are matched by name, if the path was fitted on one.
+        offset : array of shape (rows,), optional
+            Needed if the path was fitted with one.
+
+        Returns
+        -------
+        ndarray of shape (rows, alphas), or (rows, alphas, classes) for "multinomial"
+        """
+        terms, offset = read_rows(self._schema, X, offset, self.intercepts.shape[1:])
+        return mean_response(self.family, self.linear_predictors(terms, offset))
+
+    def linear_predictors(self, terms: Any, offset: Array | None) -> Array:
+        """η, shaped as `predict`'s result, from checked rows."""
+        coefs = self.coefs.reshape(self.intercepts.size, -1).tocsc()
+        used = np.flatnonzero(np.diff(coefs.indptr))
+        eta = (terms if len(used) == terms.shape[1] else terms[:, used]) @ coefs[
+            :, used
+        ].toarray().T
+        eta = eta.reshape(len(eta), *self.intercepts.shape) + self.intercepts
+        return eta if offset is None else eta + offset[:, None]
+
+    def model(self, alpha: float) -> Model:
+        """The `Model` at one of `alphas`."""
+        k = int(np.abs(self.alphas - alpha).argmin())
+        if not np.isclose(self.alphas[k], alpha, rtol=1e-9, atol=0):
+            raise ValueError(
+                f"alpha {alpha!r} is not on the path, whose nearest is {float(self.alphas[k])!r}: "
+                "pick one of path.alphas, or pass it to fit_path in alphas"
+            )
+        intercept = self.intercepts[k]
+        coef = self.coefs[[k]].toarray().reshape(*intercept.shape, -1)
+        return Model(
+            schema=self._schema,
+            family=self.family,
+            coef=coef,
+            intercept=intercept.copy() if intercept.ndim else float(intercept),
+            classes=self.classes,
+            alpha=float(self.alphas[k]),
+            l1_ratio=self.l1_ratio,
+            convention=self.convention,
+            rows=self.rows,
+        )

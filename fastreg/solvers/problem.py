@@ -1,0 +1,203 @@
+"""A data set and its settings, prepared for the path solver."""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data.checks import describe_column
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.moments import Marginals, Moments
+from fastreg.data.rows import Rows
+from fastreg.kernels.penalty import Penalty
+from fastreg.solvers.families import FAMILIES
+from fastreg.solvers.least_squares import SquaredLoss
+from fastreg.solvers.likelihood import Likelihood
+from fastreg.solvers.loss import Loss, MomentLoss
+from fastreg.solvers.path import PathSolver, Solution
+from fastreg.solvers.settings import Settings
+
+# The most columns for which moments are built unasked: 32 MiB in memory, 128 MiB from blocks.
+MOMENT_COLUMNS_IN_MEMORY = 2048
+MOMENT_COLUMNS_IN_BLOCKS = 4096
+
+
+class Fit(NamedTuple):
+    """The solution at one alpha, in the data's own units.
+
+    Attributes
+    ----------
+    variables, coefs : ndarray
+        The non-zero coefficients and their places.
+    intercepts : ndarray
+        One for each output.
+    loss, gap : float
+        The mean half deviance, and the duality gap as a share of the null model's.
+    """
+
+    variables: Array
+    coefs: Array
+    intercepts: Array
+    loss: float
+    gap: float
+    converged: bool
+    iterations: int
+    separated: bool = False
+
+    @classmethod
+    def at(cls, coefs: Array, intercepts: Array) -> "Fit":
+        """A starting point, about which nothing is proved."""
+        support = coefs.nonzero()[0]
+        return cls(support, coefs[support], intercepts, np.inf, np.inf, False, 0)
+
+
+def prefers_moments(data: Dataset, settings: Settings, n_fits: int = 1) -> bool:
+    """Whether ``n_fits`` least-squares paths are quickest from one p×p summary of the rows."""
+    p = data.n_columns
+    if settings.family != "gaussian":
+        return False
+    if not isinstance(data, InMemory):
+        return p <= MOMENT_COLUMNS_IN_BLOCKS
+    if p <= 100:
+        return True
+    # Moments cost about p/30 passes, and a working set a few passes plus some for each batch.
+    are_cheap = p <= 30 * n_fits * (8 + settings.n_alphas) or settings.l1_ratio == 0
+    return are_cheap and p <= MOMENT_COLUMNS_IN_MEMORY and p * p <= 2 * data.rows.X.n_stored
+
+
+class Problem:
+    """Everything that the alphas of one path share.
+
+    Attributes
+    ----------
+    source, data : Dataset or Moments
+        What was given, and what the solver works from.
+    means, scales : ndarray
+        What is subtracted from each column (nothing without an intercept), and the unit in which
+        its coefficient is penalised. ``means`` ends with the response's.
+    penalty : Penalty
+        Per variable and per unit of the user's alpha.
+    """
+
+    def __init__(self, data: Dataset | Moments, settings: Settings) -> None:
+        self.source, self._passes_before = data, getattr(data, "passes", 0)
+        outputs: tuple[int, ...] = ()
+        if isinstance(data, Moments):
+            if settings.family != "gaussian":
+                raise ValueError("Moments summarise least squares only: pass the rows themselves")
+        else:
+            if settings.family == "multinomial" and data.classes is not None:
+                outputs = data.classes.shape
+            if data.has_offset:
+                data = data.map(partial(Rows.check_offset, outputs=outputs))
+            if prefers_moments(data, settings):
+                data = data.reduce(Moments.of_rows)
+        self.data, self.settings = data, settings
+        marginals = data.marginals if isinstance(data, Moments) else Marginals.of_dataset(data)
+        variances = marginals.variances(data.names)
+        self.centre = centre = marginals.centre
+        self.n_columns = data.n_columns
+        self.n_outputs = outputs[0] if outputs else 1
+        self._squares, self._products = variances, marginals.products / centre.weight
+        self.means = centre.means
+        if not settings.fit_intercept:
+            self._squares = self._squares + self.means**2
+            self._products = self._products + self.means * self.means[-1]
+            self.means = np.zeros(len(variances))
+        self.scales = np.ones(self.n_columns)
+        if settings.standardize:
+            np.sqrt(variances[:-1], out=self.scales, where=variances[:-1] > 0)
+        self.penalty = self._build_penalty()
+
+    def _build_penalty(self) -> Penalty:
+        settings, names = self.settings, self.data.names
+        factors = settings.factors(self.n_columns, names)
+        lower, upper = settings.box(self.n_columns, names)
+        is_excluded = factors == np.inf
+        fixed = np.flatnonzero(is_excluded | (self._squares[:-1] == 0))
+        lower[fixed] = upper[fixed] = np.clip(0.0, lower[fixed], upper[fixed])
+        if lower[is_excluded].any():
+            place = describe_column(int((is_excluded & (lower != 0)).argmax()), names)
+            raise ValueError(f"{place} is excluded by its penalty_factor, but its bounds exclude 0")
+        factors[is_excluded] = 1.0
+        factors *= self.scales / settings.objective_scale
+        parts = (
+            settings.l1_ratio * factors,
+            (1 - settings.l1_ratio) * factors * self.scales,
+            lower,
+            upper,
+        )
+        return Penalty(*(parts if self.n_outputs == 1 else np.tile(parts, self.n_outputs)))
+
+    @cached_property
+    def loss(self) -> Loss:
+        """The loss, in the form that suits the family and the storage."""
+        data, weight = self.data, self.centre.weight
+        if isinstance(data, Moments):
+            gram = data.scatter[:-1, :-1] / weight
+            if not self.settings.fit_intercept:
+                gram += np.outer(self.centre.means[:-1], self.centre.means[:-1])
+            return MomentLoss(gram, self._products[:-1], float(self._squares[-1]))
+        if self.settings.family == "gaussian":
+            return SquaredLoss(data, self.means, self._squares, self._products, weight)
+        family, norms = FAMILIES[self.settings.family], np.sqrt(self._squares[:-1])
+        return Likelihood(data, family, self.means[:-1], norms, weight, self.settings.fit_intercept)
+
+    @property
+    def null_loss(self) -> float:
+        """The mean half deviance at θ = 0."""
+        is_quadratic = self.settings.family == "gaussian"
+        return 0.5 * float(self._squares[-1]) if is_quadratic else self.loss.null.loss
+
+    @property
+    def passes(self) -> int:
+        """How many times the rows have been read for this problem."""
+        return getattr(self.source, "passes", 0) - self._passes_before
+
+    def solver(self, penalty: Penalty, tol: float, start: Fit | None = None) -> PathSolver:
+        """A path solver for this loss, placed at ``start`` or else as near zero as is allowed."""
+        solver = PathSolver(self.loss, penalty, tol, self.settings.max_iter)
+        if start is not None and len(start.intercepts) == self.n_outputs:
+            intercepts = start.intercepts + self._mean_effects(start.variables, start.coefs)
+            solver.start_from(
+                start.variables, start.coefs, intercepts[: len(self.loss.null.intercepts)]
+            )
+        elif penalty.lower.max() > 0 or penalty.upper.min() < 0:
+            solver.start_from(self.loss.null.variables, self.loss.null.coefs)
+        return solver
+
+    def solve(self, alphas: Array, start: Fit | None = None) -> Iterator[Fit]:
+        """Yield the fit at each of some descending alphas."""
+        return map(self.finish, self.solver(self.penalty, self.settings.tol, start).solve(alphas))
+
+    def finish(self, solution: Solution) -> Fit:
+        """Express a solution for the uncentred columns."""
+        point = solution.point
+        support = point.coefs.nonzero()[0]
+        variables, coefs = point.variables[support], point.coefs[support]
+        intercepts = -self._mean_effects(variables, coefs)
+        if len(point.intercepts):
+            intercepts += point.intercepts
+        elif self.settings.family == "gaussian":
+            intercepts += self.means[-1]
+        if self.n_outputs > 1:
+            intercepts -= intercepts.mean()
+        return Fit(
+            variables,
+            coefs,
+            intercepts,
+            point.loss,
+            solution.gap,
+            solution.converged,
+            point.iterations,
+            point.separated,
+        )
+
+    def _mean_effects(self, variables: Array, coefs: Array) -> Array:
+        """What the coefficients add to each output at the columns' means."""
+        if self.n_outputs == 1:
+            return (self.means[variables] @ coefs)[None]
+        outputs, columns = np.divmod(variables, self.n_columns)
+        return np.bincount(outputs, self.means[columns] * coefs, self.n_outputs).astype(float)

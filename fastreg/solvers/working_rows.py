@@ -1,0 +1,175 @@
+"""The rows, seen through the centred columns of a working set."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data.dataset import Dataset, InMemory, Largest
+from fastreg.data.dense import DenseMatrix
+from fastreg.data.matrix import Columns
+from fastreg.data.rows import Rows
+from fastreg.solvers.families import Family
+
+Summary = TypeVar("Summary")
+
+# Dense columns are copied out once if they fit in this many values, or in an eighth of X.
+SMALL_COPY = 2**21
+
+
+class Selection(NamedTuple):
+    """Sorted variables as columns: output k owns ``columns[runs[k]]``."""
+
+    columns: Array
+    origin: Array
+    runs: list[slice]
+
+    @classmethod
+    def of(cls, variables: Array, means: Array, n_outputs: int) -> "Selection":
+        """Split variables by output, each with the mean to subtract from its column."""
+        ends = variables.searchsorted(len(means) * np.arange(n_outputs + 1)).tolist()
+        columns = variables % len(means)
+        return cls(columns, means[columns], [slice(*pair) for pair in pairwise(ends)])
+
+    def take(self, rows: Rows) -> list[Columns]:
+        """Each output's columns in a block. Outputs with the same ones share a copy."""
+        taken: dict[bytes, Columns] = {}
+        for run in self.runs:
+            if (key := self.columns[run].tobytes()) not in taken:
+                taken[key] = rows.take(self.columns[run], self.origin[run])
+        return [taken[self.columns[run].tobytes()] for run in self.runs]
+
+
+class WorkingRows:
+    """Sums over the rows that involve only a selection of columns.
+
+    Attributes
+    ----------
+    held : tuple of (list of Columns, Rows) or None
+        The columns, if they were copied out once rather than block by block on each pass.
+    """
+
+    def __init__(self, data: Dataset, selection: Selection, must_hold: bool = False) -> None:
+        self.data, self.selection = data, selection
+        self.held: tuple[list[Columns], Rows] | None = None
+        if isinstance(data, InMemory):
+            X = data.rows.X
+            is_small = data.n_rows * len(selection.columns) <= max(SMALL_COPY, X.n_stored // 8)
+            if must_hold or is_small or not isinstance(X, DenseMatrix):
+                self.held = selection.take(data.rows), data.rows
+
+    def reduce(self, summarise: Callable[[list[Columns], Rows], Summary]) -> Summary:
+        """Add up ``summarise(columns of each output, block)`` over the blocks."""
+        if self.held:
+            return summarise(*self.held)
+        return self.data.reduce(partial(_with_columns, summarise, self.selection))
+
+
+def _with_columns(
+    summarise: Callable[[list[Columns], Rows], Summary], selection: Selection, rows: Rows
+) -> Summary:
+    return summarise(selection.take(rows), rows)
+
+
+class Fits(NamedTuple):
+    """Several fits over one selection: what each block needs in order to evaluate them."""
+
+    family: Family
+    runs: list[slice]
+    coefs: Array
+    intercepts: Array
+
+    def derivatives(self, parts: list[Columns], rows: Rows) -> tuple[Array, Array, Array]:
+        """The weighted residuals, variances and totals in a block, as `Family` defines them."""
+        eta = np.empty((len(self.coefs), len(parts), len(rows)))
+        for k, (part, run) in enumerate(zip(parts, self.runs, strict=True)):
+            eta[:, k] = part.combine(self.coefs[:, run])
+        if self.intercepts.size:
+            eta += self.intercepts[:, :, None]
+        if rows.offset is not None:
+            eta += rows.offset.T
+        return eta, *self.family.derivatives(rows.y, rows.weights, eta)
+
+
+def correlate(parts: list[Columns], vectors: Array) -> Array:
+    """The product of each output's vectors, (fits, outputs, rows), with its own columns."""
+    return np.hstack([part.correlate(vectors[:, k]) for k, part in enumerate(parts)])
+
+
+def coupling(family: Family, parts: list[Columns], weights: Array, variances: Array) -> Array:
+    """The block of the Hessian between the intercepts (its rows) and the variables."""
+    outputs = range(len(parts))
+    return np.hstack(
+        [
+            part.correlate(
+                np.array([weights * family.covariance(variances, k, i) for i in outputs])
+            )
+            for k, part in enumerate(parts)
+        ]
+    )
+
+
+def hessian(family: Family, parts: list[Columns], weights: Array, variances: Array) -> Array:
+    """The Hessian in the variables, for one fit's variances."""
+    blocks: list[list[Array]] = [[] for _ in parts]
+    for k, part in enumerate(parts):
+        for other in range(k):
+            h = weights * family.covariance(variances, k, other)
+            blocks[k].append(part.cross(parts[other], h))
+            blocks[other].append(blocks[k][-1].T)
+        blocks[k].append(part.gram(weights * family.covariance(variances, k, k)))
+    return np.block(blocks) if len(parts) > 1 else blocks[0][0]
+
+
+class Sums(NamedTuple):
+    """What a block contributes to the evaluation of some fits; None where not asked for."""
+
+    totals: Array
+    steepest: Largest
+    pulls: Array
+    intercept_pulls: Array | None
+    pinned_hessians: Array | None
+    pinned_reach: Largest | None
+    all_pulls: Array | None
+    by_row: list[tuple[Array, Array]]
+
+
+def evaluate_block(
+    fits: Fits,
+    pinned: Selection | None,
+    means: Array | None,
+    keep_rows: bool,
+    parts: list[Columns],
+    rows: Rows,
+) -> Sums:
+    """Evaluate fits on a block: with ``pinned``, their exact Hessians; with ``means``, all pulls."""
+    family, weights = fits.family, rows.weights
+    residuals, variances, totals = fits.derivatives(parts, rows)
+    intercept_pulls = hessians = reach = all_pulls = None
+    if fits.intercepts.size:
+        intercept_pulls = residuals.sum(axis=2)
+        hessians = family.intercept_hessians(variances, weights)
+    if pinned is not None:
+        columns = pinned.take(rows)
+        reach = Largest(np.concatenate([part.largest() for part in columns]))
+        inner = np.array([hessian(family, columns, weights, each) for each in variances])
+        if hessians is not None:
+            edge = np.array([coupling(family, columns, weights, each) for each in variances])
+            inner = np.block([[hessians, edge], [edge.swapaxes(1, 2), inner]])
+        hessians = inner
+    if means is not None:
+        everything = rows.take(np.arange(len(means)), means)
+        all_pulls = everything.correlate(residuals.reshape(-1, len(rows))).reshape(len(totals), -1)
+    return Sums(
+        totals[:, :2],
+        Largest(totals[:, 2]),
+        correlate(parts, residuals),
+        intercept_pulls,
+        hessians,
+        reach,
+        all_pulls,
+        [(residuals, variances)] if keep_rows else [],
+    )
