@@ -81,7 +81,7 @@ def sweep(
     order: Array,
     excess: Array,
 ) -> None:
-    """Minimise over each variable of ``order`` in turn, noting how far its pull was from balance."""
+    """Minimise over each variable of ``order`` in turn, noting its pull's excess over balance."""
     tail = image[len(image) - coupling.shape[1] :]
     for j in order:
         rows, values = _entries(columns, j)

@@ -53,7 +53,7 @@ def _log1p(x: float) -> float:
 
 @kernel
 def binomial(y: Array, weights: Array, eta: Array, variances: Array, totals: Array) -> None:
-    """loss = ln(1 + exp(η)) − y·η, for y of 0 or 1."""
+    """The loss ln(1 + exp(η)) − y·η, for y of 0 or 1."""
     for fit in range(len(eta)):
         values, variance = eta[fit, 0], variances[fit, 0]
         loss = pearson = 0.0
@@ -71,7 +71,7 @@ def binomial(y: Array, weights: Array, eta: Array, variances: Array, totals: Arr
 
 @kernel
 def poisson(y: Array, weights: Array, eta: Array, variances: Array, totals: Array) -> None:
-    """loss = μ − y − y·ln(μ/y), with μ = exp(η)."""
+    """The loss μ − y − y·ln(μ/y), with μ = exp(η)."""
     logs = np.empty(len(y))
     for i in range(len(y)):
         logs[i] = math.log(y[i]) if y[i] > 0 else -LIMIT
@@ -94,7 +94,7 @@ def poisson(y: Array, weights: Array, eta: Array, variances: Array, totals: Arra
 
 @kernel
 def multinomial(y: Array, weights: Array, eta: Array, variances: Array, totals: Array) -> None:
-    """loss = ln Σₖ exp(ηₖ) − η_y. In place of variances it gives the probabilities."""
+    """The loss ln Σₖ exp(ηₖ) − η_y. In place of variances it gives the probabilities."""
     top, own, others = np.empty(len(y)), np.empty(len(y)), np.empty(len(y))
     for fit in range(len(eta)):
         for i in range(len(y)):

@@ -127,7 +127,7 @@ def duality_gap(
 def estimate_gap(
     coefs: Array, excess: Array, diagonal: Array, penalty: Penalty, alpha: float, null: float
 ) -> float:
-    """A quick guess at the gap from each pull's ``excess`` over its balance. It certifies nothing."""
+    """A quick guess at the gap, from each pull's ``excess`` over balance. It proves nothing."""
     worst = size = by_ridge = by_curvature = 0.0
     for j in range(len(coefs)):
         l1, l2 = alpha * penalty.l1[j], alpha * penalty.l2[j]

@@ -7,8 +7,6 @@ other is shifted implicitly, which keeps it sparse.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from fastreg._types import Array
 from fastreg.kernels.dense import shifted
 from fastreg.kernels.jit import kernel

@@ -148,7 +148,7 @@ def warn_if_unfinished(
         remedy = (
             f"Raise max_iter (now {settings.max_iter}) or tol."
             if fits[worst].iterations >= settings.max_iter
-            else "Rounding error allows no better: raise tol or alpha, or drop near-copies of columns."
+            else "Rounding error allows no better: raise tol or alpha, or drop redundant columns."
         )
         warn(
             f"{len(short)} of {len(fits)} fits stopped short of tol={settings.tol:g}: the duality "

@@ -83,7 +83,7 @@ class ColumnQuadratic(Quadratic):
         l1, l2, lower, upper = self.sub.penalty
         coefs = self.coefs
         stopped = ((coefs == 0) & (l1 > 0)) | (coefs <= lower) | (coefs >= upper)
-        for step, image in zip(steps, images):
+        for step, image in zip(steps, images, strict=True):
             removed = -step * stopped
             column_descent.shift(self._columns, self._coupling, removed, image)
             step += removed

@@ -54,7 +54,7 @@ class Curvature:
             self._hold_columns(loss, loss.family.raise_floor(point.variances, floor))
 
     def _eliminate_intercepts(self, corner: Array, edge: Array) -> None:
-        """Find root·root′ = corner⁺ and coupling = edge′·root: H less coupling·coupling′ is left."""
+        """Find root·root′ = corner⁺ and coupling = edge′·root, leaving H − coupling·coupling′."""
         self._size = float(corner.trace())
         values, vectors = np.linalg.eigh(corner)
         # Adding a constant to every class's intercept changes nothing, so one direction is flat.
@@ -96,7 +96,7 @@ class Curvature:
     def step(
         self, start: Point, alpha: float, target: float, max_rounds: int
     ) -> tuple[Array, Array, int]:
-        """The coefficients and intercepts that minimise the model about ``start``, and the rounds."""
+        """Minimise the model about ``start``. Returns coefficients, intercepts and rounds."""
         count, scale = self._n_intercepts, 1.0
         if count:  # most of a Hessian's drift along the path is a change of overall size
             scale = min(max(start.pinned_hessian[:count, :count].trace() / self._size, 0.5), 2.0)

@@ -19,7 +19,7 @@ def choose_alphas(problem: Problem) -> tuple[Array, Fit | None]:
 
 
 def _largest_useful_alpha(problem: Problem) -> tuple[float, Fit | None]:
-    """The smallest alpha that holds every penalised coefficient at zero, or at its nearest bound."""
+    """The smallest alpha that holds every penalised coefficient at zero, or its nearest bound."""
     l1, l2, lower, upper = problem.penalty
     loss, start = problem.loss, None
     rest = np.clip(0.0, lower, upper)

@@ -145,7 +145,7 @@ def evaluate_block(
     parts: list[Columns],
     rows: Rows,
 ) -> Sums:
-    """Evaluate fits on a block: with ``pinned``, their exact Hessians; with ``means``, all pulls."""
+    """Evaluate fits on a block. ``pinned`` asks for exact Hessians, ``means`` for all pulls."""
     family, weights = fits.family, rows.weights
     residuals, variances, totals = fits.derivatives(parts, rows)
     intercept_pulls = hessians = reach = all_pulls = None
