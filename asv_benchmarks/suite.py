@@ -119,5 +119,5 @@ class StartUp(_Timed):
 
 
 def timeraw_import() -> str:
-    """Importing fastreg in a new process."""
-    return "import fastreg"
+    """Importing the solver in a new process. The package alone loads nothing."""
+    return "from fastreg import fit_path"

@@ -41,5 +41,5 @@ def test_benchmarks_run(name, monkeypatch, tmp_path):
             benchmark(name)
 
 
-def test_the_import_benchmark_imports_fastreg():
-    assert run_python(suite.timeraw_import() + "; print(fastreg.__name__)") == "fastreg\n"
+def test_the_import_benchmark_imports_the_solver():
+    assert run_python(suite.timeraw_import() + "; print(fit_path.__name__)") == "fit_path\n"
