@@ -10,6 +10,8 @@ __version__ = "0.1.0"
 # Names that load on first use, because scikit-learn takes longer to import than all the rest.
 _LAZY = {
     "ElasticNet": "fastreg.estimators.elastic_net",
+    "GradientDescentClassifier": "fastreg.estimators.gradient_descent",
+    "GradientDescentRegressor": "fastreg.estimators.gradient_descent",
     "Lasso": "fastreg.estimators.elastic_net",
     "Model": "fastreg.model.model",
     "Moments": "fastreg.data.moments",

@@ -118,17 +118,24 @@ def update(
 
 
 @exact_kernel
-def coast(settings: Array, steps: int, theta: Array, state: Array, i: int) -> None:
-    """Give ``theta[i]`` the penalties of ``steps`` SGD or AdaGrad steps with zero gradient."""
-    if steps == 0 or theta[i] == 0:
-        return
-    rate = settings[LR]
-    if settings[RULE] == ADAGRAD:
-        rate /= np.sqrt(state[0, i]) + _eps(settings, theta)
-    # Each step subtracts rate·l1 and divides by 1 + rate·l2: a geometric series.
-    ridge = rate * settings[L2]
-    worth = math.expm1(min(steps * math.log1p(ridge), 700.0)) / ridge if ridge else float(steps)
-    theta[i] = _penalise(theta[i], rate * worth, settings[L1], settings[L2])
+def coast(settings: Array, theta: Array, state: Array, entries: Array, steps: Array) -> None:
+    """Give each of ``theta[entries]`` the penalties of its ``steps`` with zero gradient.
+
+    Only for SGD and AdaGrad, whose state stands still meanwhile.
+    """
+    rate, l1, l2, eps = settings[LR], settings[L1], settings[L2], _eps(settings, theta)
+    growth = math.log1p(rate * l2)
+    for t in range(len(entries)):
+        i = entries[t]
+        if steps[t] == 0 or theta[i] == 0:
+            continue
+        if settings[RULE] == ADAGRAD:
+            rate = settings[LR] / (np.sqrt(state[0, i]) + eps)
+            growth = math.log1p(rate * l2)
+        # Each step subtracts rate·l1 and divides by 1 + rate·l2. The geometric series that results
+        # is one step at a larger rate.
+        joint = math.expm1(min(steps[t] * growth, 600.0)) / l2 if growth else steps[t] * rate
+        theta[i] = _penalise(theta[i], joint, l1, l2)
 
 
 @kernel

@@ -1,0 +1,102 @@
+"""What the gradient-descent estimators share: fitting, streaming and the history."""
+
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fastreg._types import Array
+from fastreg.data.dataset import InMemory
+from fastreg.data.rows import Rows
+from fastreg.errors import warn
+from fastreg.estimators.base import ConvergenceWarning, LinearEstimator
+from fastreg.solvers.descent import Descent, Record, without
+from fastreg.solvers.descent_options import DescentOptions
+
+
+class DescentEstimator(LinearEstimator):
+    """Runs a `Descent` on checked rows, and publishes its model."""
+
+    alpha: float
+    l1_ratio: float
+    random_state: Any
+    _descent: Descent
+    history_: dict[str, list[float]]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_descent")
+
+    def _forget(self) -> None:
+        """Drop the last model, which a failed fit would leave beside new columns or classes."""
+        for name in ("_descent", "coef_", "intercept_", "history_", "n_iter_"):
+            vars(self).pop(name, None)
+
+    def _next_rows(self, X: Any, y: Any, sample_weight: Any, classify: bool = False) -> InMemory:
+        """The checked rows of a stream."""
+        if not self.__sklearn_is_fitted__():
+            return self._dataset(X, y, sample_weight, classify=classify)
+        self._require_target(y)
+        return self._rows(self._matrix(X, reset=False), y, sample_weight, classify=classify)
+
+    def _options(self) -> DescentOptions:
+        return DescentOptions(**{f.name: getattr(self, f.name) for f in fields(DescentOptions)})
+
+    def _seed(self) -> int:
+        return int(check_random_state(self.random_state).randint(2**31))
+
+    def _fit(self, rows: Rows, n_classes: int | None = None) -> Self:
+        options, seed = self._options(), self._seed()
+        _refuse_weightless(rows)
+        held_out = np.arange(0)
+        if options.early_stopping:
+            held_out = _hold_out(rows, options.validation_fraction, n_classes is not None, seed)
+        descent = Descent(without(rows, held_out), n_classes, options, seed)
+        records, settled = descent.fit(rows, held_out, options)
+        self._publish(descent, records, {})
+        if not settled:
+            warn(
+                f"the {'validation loss' if options.early_stopping else 'objective'} had not "
+                f"settled to tol={options.tol:g} after {options.max_epochs} epochs: "
+                "raise max_epochs, tol or alpha, or use standardize=True",
+                ConvergenceWarning,
+            )
+        return self
+
+    def _partial_fit(self, rows: Rows, n_classes: int | None = None) -> Self:
+        options = self._options()
+        _refuse_weightless(rows)
+        if options.early_stopping:
+            raise ValueError("partial_fit holds no rows out: use early_stopping=False, or fit")
+        if self.__sklearn_is_fitted__():
+            descent, history = self._descent.copy(), self.history_  # a failure must change nothing
+        else:
+            descent, history = Descent(rows, n_classes, options, self._seed()), {}
+        self._publish(descent, [descent.learn(rows, options)], history)
+        return self
+
+    def _publish(self, descent: Descent, records: list[Record], history: dict[str, list]) -> None:
+        for name, values in zip(Record._fields, zip(*records, strict=True), strict=True):
+            history.setdefault(name, []).extend(value for value in values if value is not None)
+        self._descent, self.history_, self.n_iter_ = descent, history, descent.epoch
+        self.coef_, self.intercept_ = descent.model()
+        if descent.family == "gaussian":
+            self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
+        convention = getattr(self, "convention", "sklearn")
+        self._describe(descent.family, self.alpha, self.l1_ratio, descent.rows_seen, convention)
+
+
+def _refuse_weightless(rows: Rows) -> None:
+    if not rows.weights.any():
+        raise ValueError("every row's weight is zero: there is nothing to fit")
+
+
+def _hold_out(rows: Rows, fraction: float, stratify: bool, seed: int) -> Array:
+    """A random share of the rows that have weight, or of each class's."""
+    order = np.random.default_rng(seed).permutation(np.flatnonzero(rows.weights))
+    if len(order) < 2:
+        raise ValueError("early_stopping needs at least 2 rows with weight, but there is only 1 sample")
+    if stratify:
+        order = order[np.argsort(rows.y[order], kind="stable")]
+    count = int(np.clip(round(fraction * len(order)), 1, len(order) - 1))
+    return np.sort(order[(2 * np.arange(count) + 1) * len(order) // (2 * count)])
