@@ -30,7 +30,7 @@ class DescentEstimator(LinearEstimator):
     def _forget(self) -> None:
         """Drop the last model, which a failed fit would leave beside new columns or classes."""
         for name in ("_descent", "coef_", "intercept_", "history_", "n_iter_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _next_rows(self, X: Any, y: Any, sample_weight: Any, classify: bool = False) -> InMemory:
         """The checked rows of a stream."""
@@ -95,7 +95,9 @@ def _hold_out(rows: Rows, fraction: float, stratify: bool, seed: int) -> Array:
     """A random share of the rows that have weight, or of each class's."""
     order = np.random.default_rng(seed).permutation(np.flatnonzero(rows.weights))
     if len(order) < 2:
-        raise ValueError("early_stopping needs at least 2 rows with weight, but there is only 1 sample")
+        raise ValueError(
+            "early_stopping cannot hold rows out of 1 sample: it needs at least 2"
+        )
     if stratify:
         order = order[np.argsort(rows.y[order], kind="stable")]
     count = int(np.clip(round(fraction * len(order)), 1, len(order) - 1))

@@ -131,7 +131,9 @@ def expected_failures(estimator):
     if estimator.batch_size is None:
         return {}
     reason = "a repeated row takes more steps than a weighted one"
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
 
 
 @parametrize_with_checks(
