@@ -1,3 +1,4 @@
+import json
 import sys
 from contextlib import closing
 
@@ -91,6 +92,24 @@ def meet(tmp_path):
     peer = Solver("scikit-learn", [*WORKER, "asv_benchmarks.compare.peers.scikit_learn"])
     with closing(Meet(tmp_path, [peer.name], 0, 0.002, 0, 3, {peer.name: peer})) as meet:
         yield meet
+
+
+def test_a_race_ends_with_both_solvers_accurate_and_their_tolerances_kept(meet, tmp_path):
+    result = meet.race("tall", WORKLOADS["tall"])
+    statuses = {name: entry.status for name, entry in result.entries.items()}
+    assert statuses == {"scikit-learn": "accurate", "fastreg": "accurate"}
+    assert result.measures.keys() == {"default", "row_major", "allocation"}
+    assert meet.skipped["glmnet"] == "not in --peers"
+    (kept,) = (tmp_path / "tolerances").iterdir()
+    assert json.loads(kept.read_text()) == {n: entry.digits for n, entry in result.entries.items()}
+
+
+def test_a_worker_stops_at_its_limit_and_serves_again(meet, tmp_path):
+    WORKLOADS["collinear"].problem(tmp_path, scale=0.02).save(tmp_path)
+    peer = meet.solvers["scikit-learn"]
+    peer.load(tmp_path)
+    assert peer.run(1e-12, "residual", budget=0, limit=1e-4) is None
+    assert peer.run(1e-2, "gram", budget=0, limit=None) > 0
 
 
 def test_a_failing_fastreg_is_reported_with_the_reason(meet):

@@ -16,7 +16,8 @@ CLASSES = {
     if hasattr(group, "params")
     for name in group.params
 }
-RUNNABLE = [name for name in CLASSES if WORKLOADS[name].task == "step"]
+UNBUILT_TASKS = {"cv", "ridge", "ridge_cv", "sgd", "csv"}
+RUNNABLE = [name for name in CLASSES if WORKLOADS[name].task not in UNBUILT_TASKS]
 
 
 def test_the_suite_covers_every_workload():
