@@ -18,8 +18,8 @@ LIMIT = 300.0
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's low bits
 _LOG2_HIGH = 0.693147180369123816490  # ends in zeros, so its multiples are exact
 _LOG2_LOW = 1.90821492927058770002e-10
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, 1, -1))
-_ATANH_SERIES = tuple(2 / k for k in range(33, 0, -2))
+_EXP_SERIES = np.array([1 / math.factorial(k) for k in range(13, 1, -1)])
+_ATANH_SERIES = 2 / np.arange(19, 0, -2)
 
 
 # The C library's exp and log1p are scalar calls. These inline, so the loops around them vectorise.
@@ -27,8 +27,8 @@ _ATANH_SERIES = tuple(2 / k for k in range(33, 0, -2))
 def _exp_tail(x: float) -> float:
     """exp(x) − 1 − x, for |x| ≤ ½·ln 2."""
     total = 0.0
-    for coefficient in _EXP_SERIES:
-        total = total * x + coefficient
+    for k in range(len(_EXP_SERIES)):
+        total = total * x + _EXP_SERIES[k]
     return total * x * x
 
 
@@ -44,11 +44,12 @@ def _exp(x: float) -> float:
 
 @kernel
 def _log1p(x: float) -> float:
-    """ln(1 + x) = 2·atanh(x / (2 + x)), for 0 ≤ x ≤ 1."""
-    z, total = x / (2 + x), 0.0
-    for coefficient in _ATANH_SERIES:
-        total = total * (z * z) + coefficient
-    return total * z
+    """ln(1 + x) for 0 ≤ x ≤ 1: 2·atanh(x / (2 + x)), after halving 1 + x if it passes √2."""
+    is_large = x > math.sqrt(2) - 1
+    z, total = (x - 1 if is_large else x) / (x + 3 if is_large else x + 2), 0.0
+    for k in range(len(_ATANH_SERIES)):
+        total = total * (z * z) + _ATANH_SERIES[k]
+    return total * z + (math.log(2) if is_large else 0.0)
 
 
 @kernel
