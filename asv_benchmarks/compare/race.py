@@ -13,7 +13,7 @@ from .solvers import Solver, SolverError
 
 ITERATIVE_TASKS = ("path", "cv", "lasso")
 # Tolerances are 10**-digits. A search opens on the loose side, where runs are cheap.
-OPENING_DIGITS = {"fastreg": 5, "scikit-learn": 4, "celer": 4, "skglm": 4, "glmnet": 8, "adelie": 7}
+OPENING_DIGITS = {"fastreg": 3, "scikit-learn": 4, "celer": 4, "skglm": 4, "glmnet": 8, "adelie": 7}
 DIGITS = range(1, 17)
 REFERENCE_TOL = 1e-10
 PROBE_SECONDS = 0.1  # repeats while searching, so that a quick call is not judged by a cold run

@@ -16,7 +16,7 @@ CLASSES = {
     if hasattr(group, "params")
     for name in group.params
 }
-UNBUILT_TASKS = {"cv", "ridge", "ridge_cv", "sgd", "csv"}
+UNBUILT_TASKS = {"cv", "ridge", "ridge_cv", "csv"}
 RUNNABLE = [name for name in CLASSES if WORKLOADS[name].task not in UNBUILT_TASKS]
 
 
