@@ -5,6 +5,7 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.kernels.penalty import Penalty
 from fastreg.solvers.problem import Fit, Problem
+from fastreg.solvers.ridge.grid import ridge_alphas
 
 
 def choose_alphas(problem: Problem) -> tuple[Array, Fit | None]:
@@ -12,6 +13,8 @@ def choose_alphas(problem: Problem) -> tuple[Array, Fit | None]:
     settings = problem.settings
     if not isinstance(settings.alphas, int):
         return settings.alphas, None
+    if settings.l1_ratio == 0:
+        return ridge_alphas(problem.system, settings.alphas, settings.eps), None
     is_wide = problem.n_columns > problem.centre.rows
     top, start = _largest_useful_alpha(problem)
     eps = settings.eps or (1e-2 if is_wide else 1e-3)

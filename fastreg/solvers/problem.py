@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from fastreg.solvers.least_squares import SquaredLoss
 from fastreg.solvers.likelihood import Likelihood
 from fastreg.solvers.loss import Loss, MomentLoss
 from fastreg.solvers.path import PathSolver, Solution
+from fastreg.solvers.ridge import solve as ridge
+from fastreg.solvers.ridge.system import System, Tasks
 from fastreg.solvers.settings import Settings
 
 # The most columns for which moments are built unasked: 32 MiB in memory, 128 MiB from blocks.
@@ -74,6 +77,8 @@ class Problem:
     ----------
     source, data : Dataset or Moments
         What was given, and what the solver works from.
+    rows : Dataset or None
+        The checked rows, if there are any.
     means, scales : ndarray
         What is subtracted from each column (nothing without an intercept), and the unit in which
         its coefficient is penalised. ``means`` ends with the response's.
@@ -84,6 +89,7 @@ class Problem:
     def __init__(self, data: Dataset | Moments, settings: Settings) -> None:
         self.source, self._passes_before = data, getattr(data, "passes", 0)
         outputs: tuple[int, ...] = ()
+        self.rows: Dataset | None = None
         if isinstance(data, Moments):
             if settings.family != "gaussian":
                 raise ValueError("Moments summarise least squares only: pass the rows themselves")
@@ -92,6 +98,7 @@ class Problem:
                 outputs = data.classes.shape
             if data.has_offset:
                 data = data.map(partial(Rows.check_offset, outputs=outputs))
+            self.rows = data
             if prefers_moments(data, settings):
                 data = data.reduce(Moments.of_rows)
         self.data, self.settings = data, settings
@@ -145,6 +152,11 @@ class Problem:
         family, norms = FAMILIES[self.settings.family], np.sqrt(self._squares[:-1])
         return Likelihood(data, family, self.means[:-1], norms, weight, self.settings.fit_intercept)
 
+    @cached_property
+    def system(self) -> System:
+        """The linear system that an L2 penalty alone would leave."""
+        return System(self, self._squares, self._products)
+
     @property
     def null_loss(self) -> float:
         """The mean half deviance at θ = 0."""
@@ -170,6 +182,11 @@ class Problem:
 
     def solve(self, alphas: Array, start: Fit | None = None) -> Iterator[Fit]:
         """Yield the fit at each of some descending alphas."""
+        if self.settings.l1_ratio == 0 and ridge.applies(self.system):
+            tasks = Tasks(alphas, np.zeros(len(alphas), int))
+            return starmap(
+                Fit, ridge.fit_fields(self.system, tasks, ridge.solve(self.system, tasks))
+            )
         return map(self.finish, self.solver(self.penalty, self.settings.tol, start).solve(alphas))
 
     def finish(self, solution: Solution) -> Fit:

@@ -1,0 +1,130 @@
+"""The closed form for wide data: θ = Z′a / l2, where (K + alpha)·a = y and K = Z·diag(1/l2)·Z′."""
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data.dataset import InMemory, add_all
+from fastreg.data.dense import DenseColumns, DenseMatrix
+from fastreg.data.matrix import PARALLEL_WORK
+from fastreg.data.sparse import compress, expand
+from fastreg.kernels.sparse import cross
+from fastreg.solvers.ridge.spectrum import Spectrum, cholesky, eigen, truncated_svd
+from fastreg.solvers.ridge.system import ROUNDING, Solutions, System, Tasks
+from fastreg.threads import even_slices, stop_if_abandoned, thread_map
+
+# Columns read at a time: enough to pay for adding their share to K, or few enough to stay in cache.
+KERNEL_COLUMNS = 1024
+CACHED_VALUES = 2**16
+
+
+class Dual:
+    """The rows with weight, each times the root of its share of it.
+
+    Attributes
+    ----------
+    kernel : ndarray
+        K, from the penalised columns.
+    unpenalised : ndarray
+        An orthonormal basis for the intercept and the other columns.
+    """
+
+    def __init__(self, system: System) -> None:
+        assert isinstance(system.data, InMemory)
+        self.system, self._data, self._rows = system, system.data, system.data.rows
+        self.kept = np.flatnonzero(self._rows.weights)
+        self.roots = np.sqrt(self._rows.weights[self.kept] / system.frame.weight)
+        self._penalised, self._free = np.flatnonzero(system.l2), np.flatnonzero(system.l2 == 0)
+        self._threads = self._data.threads if self._rows.X.n_stored > PARALLEL_WORK / 10 else 1
+        self.unpenalised = self.roots[:, None][:, : int(system.frame.has_intercept)]
+        self._free_inverse = np.empty((len(self.kept), 0))
+        if len(self._free):
+            self._add_free_columns()
+        self._data.count_pass()
+        runs = even_slices(len(self._penalised), self._threads)
+        self.kernel = add_all(thread_map(self._kernel_of, runs, self._threads))
+        self.kernel *= self.roots
+        self.kernel *= self.roots[:, None]
+        self.size = float(np.linalg.norm(self.kernel))
+
+    def _add_free_columns(self) -> None:
+        runs = self.system.frame.dense_runs(self._rows, self._free)
+        columns, norms = np.vstack([values for _, values in runs]), self.system.norms[self._free]
+        left, sizes, right = truncated_svd(
+            self.project(columns[self.kept].T * self.roots).T / norms
+        )
+        self._free_inverse = (left / sizes) @ (right / norms)
+        self.unpenalised = np.hstack([self.unpenalised, left])
+
+    def _parts(self, run: slice, width: int) -> list[Array]:
+        which = self._penalised[run]
+        if not isinstance(self._rows.X, DenseMatrix):
+            width *= 64
+        return [which[start : start + width] for start in range(0, len(which), width)]
+
+    def _kernel_of(self, run: slice) -> Array:
+        kernel, n_rows = np.zeros((len(self.kept),) * 2), len(self._rows)
+        for part in self._parts(run, KERNEL_COLUMNS):
+            stop_if_abandoned()
+            columns, l2 = self.system.frame.columns(self._rows, part), self.system.l2[part]
+            if isinstance(columns, DenseColumns):
+                values = columns.array if len(kernel) == n_rows else columns.array[self.kept]
+                if (l2 != 1).any():
+                    values *= l2**-0.5
+                kernel += values @ values.T
+            else:  # `project` does the rest of the centring
+                stored = expand(columns.for_kernels(), n_rows).tocsr()[self.kept]
+                cross(compress(stored), compress(stored.tocsc()), 1 / l2, kernel)
+        return kernel
+
+    def project(self, vectors: Array) -> Array:
+        """What the unpenalised columns leave of each row of ``vectors``."""
+        return vectors - (vectors @ self.unpenalised) @ self.unpenalised.T
+
+    @property
+    def projected_kernel(self) -> Array:
+        """K without the unpenalised directions."""
+        return self.project(self.project(self.kernel).T)
+
+    @property
+    def responses(self) -> Array:
+        """The centred targets, one in each row of the result."""
+        return self.system.frame.responses(self._rows)[:, self.kept] * self.roots
+
+    def decompose(self, alpha: float | None = None) -> Spectrum:
+        """Invert K + alpha, for all alphas unless one is given.
+
+        The unpenalised directions get a harmless eigenvalue, so that alpha may be zero.
+        """
+        filler = (self.kernel.trace() / len(self.kept) or 1.0) * self.unpenalised
+        matrix = self.projected_kernel + filler @ self.unpenalised.T
+        spectrum = None if alpha is None else cholesky(matrix, alpha)
+        return spectrum or eigen(matrix, np.ones(len(matrix)))
+
+    def solve(self, tasks: Tasks, spectrum: Spectrum | None = None) -> Solutions:
+        """With alpha·a as the dual point, the gap is ½·‖residual − alpha·a‖², even at alpha 0."""
+        alphas, responses = tasks.alphas, self.responses[tasks.targets]
+        is_single = spectrum is None and alphas.min() == alphas.max()
+        spectrum = spectrum or self.decompose(alphas[0] if is_single else None)
+        duals = self.project(spectrum.solve(alphas, self.project(responses)))
+        unexplained = responses - duals @ self.kernel
+        residuals = self.project(unexplained)
+        coefs = np.empty((len(alphas), len(self.system.l2)))
+        coefs[:, self._free] = unexplained @ self._free_inverse
+        self._fill_penalised(duals, coefs)
+        allowance = ROUNDING * self.size * np.linalg.norm(duals, axis=1)
+        allowance += self.system.residual_rounding(coefs, tasks.targets)
+        misfit = np.linalg.norm(residuals - alphas[:, None] * duals, axis=1)
+        losses, gaps = 0.5 * np.vecdot(residuals, residuals), 0.5 * (misfit + allowance) ** 2
+        return Solutions.direct(coefs, losses, gaps, "cholesky" if is_single else "svd")
+
+    def _fill_penalised(self, duals: Array, coefs: Array) -> None:
+        vectors = np.zeros((len(duals), len(self._rows)))
+        vectors[:, self.kept] = duals * self.roots
+
+        def fill(run: slice) -> None:
+            for part in self._parts(run, max(CACHED_VALUES // len(self._rows), 256)):
+                columns = self.system.frame.columns(self._rows, part)
+                coefs[:, part] = columns.correlate(vectors) / self.system.l2[part]
+
+        self._data.count_pass()
+        thread_map(fill, even_slices(len(self._penalised), self._threads), self._threads)

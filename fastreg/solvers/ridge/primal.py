@@ -1,0 +1,98 @@
+"""Closed forms that work among the columns: from their Gram matrix, or from the rows' QR."""
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.solvers.ridge.spectrum import Root, Spectrum, cholesky, eigen
+from fastreg.solvers.ridge.system import ROUNDING, Solutions, System, Tasks
+
+# Relative errors of an inverse: the first needs no refinement, and the second can be refined.
+ACCURATE = 1e-10
+REFINABLE = 1e-5
+
+
+def by_cholesky(system: System, tasks: Tasks) -> Solutions | None:
+    """Solve tasks that share one alpha, unless the Gram matrix is too ill-conditioned."""
+    spectrum = cholesky(system.gram, tasks.alphas[0] * system.l2)
+    if spectrum is None or spectrum.error(tasks.alphas[:1], system.norms)[0] > REFINABLE:
+        return None
+    return _from_gram(system, spectrum, tasks, "cholesky")
+
+
+def by_eigenvalues(system: System, tasks: Tasks) -> Solutions | None:
+    """Solve at any alphas, unless the Gram matrix is too ill-conditioned."""
+    spectrum = gram_spectrum(system, tasks.alphas.min(), REFINABLE)
+    return None if spectrum is None else _from_gram(system, spectrum, tasks, "svd")
+
+
+def gram_spectrum(system: System, alpha: float, error: float) -> Spectrum | None:
+    """A decomposition of the Gram matrix, if one is right to within ``error`` at ``alpha``."""
+
+    def serves(spectrum: Spectrum) -> bool:
+        is_whole = len(spectrum.values) == len(system.l2)
+        return is_whole and bool(spectrum.error(np.array([alpha]), system.norms)[0] <= error)
+
+    if system.l2.all() and serves(spectrum := eigen(system.gram, system.l2)):
+        return spectrum
+    return spectrum if serves(spectrum := Root.of_gram(system).spectrum(system)) else None
+
+
+def by_svd(system: System, tasks: Tasks) -> Solutions:
+    """Solve as accurately as the rows allow or, without them, as their moments do."""
+    if system.data is None:
+        return _from_gram(system, Root.of_gram(system).spectrum(system), tasks, "svd")
+    spectrum = Root.of_rows(system).spectrum(system)
+    coefs = _first_solution(system, spectrum, tasks)
+    errors = ROUNDING * np.sqrt(spectrum.inflation(tasks.alphas, system.norms))
+    return Solutions.direct(*_refine(system, spectrum, tasks, coefs, errors), "svd")
+
+
+def _first_solution(system: System, spectrum: Spectrum, tasks: Tasks) -> Array:
+    along = system.products @ spectrum.basis if spectrum.along is None else spectrum.along
+    return (along[tasks.targets] * spectrum.gains(tasks.alphas)) @ spectrum.basis.T
+
+
+def _from_gram(system: System, spectrum: Spectrum, tasks: Tasks, method: str) -> Solutions:
+    alphas, targets = tasks
+    coefs = _first_solution(system, spectrum, tasks)
+    losses, pulls = system.estimate(coefs, targets)
+    slopes = pulls - alphas[:, None] * system.l2 * coefs
+    errors, noise = spectrum.error(alphas, system.norms), system.residual_rounding(coefs, targets)
+    allowance = noise * np.sqrt(spectrum.inflation(alphas, system.norms))
+    gaps = _newton_gaps(spectrum, alphas, slopes, allowance, errors)
+    if len(spectrum.values) < len(system.l2):
+        # A direction without curvature is a redundant column only if it has no slope either.
+        gaps[(np.abs(slopes) / system.norms).max(axis=1) > 16 * noise] = np.inf
+    bounds = np.abs(slopes) + noise[:, None] * system.norms
+    gaps = np.minimum(gaps, system.plain_gaps(coefs, losses, bounds, alphas))
+    rough = np.flatnonzero((errors > ACCURATE) | (alphas == 0))
+    while system.data is not None and len(rough):
+        coefs[rough], losses[rough], gaps[rough] = _refine(
+            system, spectrum, tasks.select(rough), coefs[rough], errors[rough]
+        )
+        errors = errors**2
+        rough = rough[errors[rough] > ACCURATE**1.5]
+    return Solutions.direct(coefs, losses, gaps, method)
+
+
+def _refine(
+    system: System, spectrum: Spectrum, tasks: Tasks, coefs: Array, errors: Array
+) -> tuple[Array, Array, Array]:
+    """Take a Newton step with the rows' own residuals. The gap before it also bounds that after."""
+    alphas, targets = tasks
+    losses, pulls = system.measure(coefs, targets)
+    slopes = pulls - alphas[:, None] * system.l2 * coefs
+    magnified = np.sqrt(2 * losses * spectrum.inflation(alphas, system.norms))
+    allowance = system.residual_rounding(coefs, targets) + ROUNDING * magnified
+    gaps = _newton_gaps(spectrum, alphas, slopes, allowance, errors)
+    steps = spectrum.solve(alphas, slopes) * (errors < 0.1)[:, None]
+    objectives = losses + 0.5 * alphas * (coefs**2 @ system.l2)
+    return coefs + steps, losses, np.minimum(gaps, objectives)
+
+
+def _newton_gaps(
+    spectrum: Spectrum, alphas: Array, slopes: Array, allowance: Array, errors: Array
+) -> Array:
+    """½·slope′·H⁻¹·slope: the gap when the dual point is the residual after a Newton step."""
+    decrements = np.sqrt(np.vecdot((slopes @ spectrum.basis) ** 2, spectrum.gains(alphas)))
+    return np.where(errors < 0.5, (decrements + allowance) ** 2, np.inf)  # doubled for the error
