@@ -22,6 +22,7 @@ _LAZY = {
     "objective": "fastreg.model.formulas",
     "soft_threshold": "fastreg.model.formulas",
     "save_model": "fastreg.model.file",
+    "scan": "fastreg.data.tables.scan",
 }
 _LAZY_MODULES = ("optim", "plot")
 

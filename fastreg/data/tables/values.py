@@ -1,8 +1,8 @@
 """One Arrow column as a model's input: numbers, days, or places among a category's levels."""
 
-from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
-from typing import Any
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,31 +11,33 @@ import pyarrow.compute as pc
 from fastreg._types import Array
 from fastreg.data import checks
 from fastreg.data.schema import MISSING, UNSEEN, Input
+from fastreg.data.tables.dates import parse_dates
+from fastreg.data.tables.errors import BadValue, show, suggest
 
-NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-MISSING_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null")
-TICKS_PER_DAY = {"s": 86_400, "ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
-MAX_SHOWN = 40  # characters of a value in a message
-
-
-class BadValue(ValueError):
-    """A value that cannot be used. Whoever knows where the column came from names the place."""
-
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row, self.problem = row, problem
+MISSING_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
+NUMBER = r"(?i)^[+-]?((\d+{0}?\d*|{0}\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
+THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"  # or a decimal comma
+TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+SECONDS_PER_DAY = 86_400
 
 
-def show(value: str) -> str:
-    """Some text, quoted and cut short for a message."""
-    return repr(value if len(value) <= MAX_SHOWN else value[:MAX_SHOWN] + "…")
+class Levels(NamedTuple):
+    """A category's column: some spellings, null for missing, and each row's place among them."""
 
+    spellings: pa.Array
+    codes: Array
 
-def refuse_unless(good: pa.Array, column: pa.Array, problem: str) -> None:
-    """Raise for the first value that is neither good nor missing."""
-    if pc.all(good).as_py() is False:
-        row = pc.indices_nonzero(pc.invert(good))[0].as_py()
-        raise BadValue(row, f"{show(column[row].as_py())} {problem}")
+    def counts(self) -> list[tuple[str, int]]:
+        """The levels that occur, with their numbers of rows. A level may be listed twice."""
+        counts = np.bincount(self.codes, minlength=len(self.spellings)).tolist()
+        pairs = zip(self.spellings.to_pylist(), counts, strict=True)
+        return [(level, count) for level, count in pairs if count and level is not None]
+
+    def among(self, levels: tuple[str, ...]) -> Array:
+        """Each row's place among ``levels``, or UNSEEN or MISSING."""
+        places = pc.index_in(self.spellings, pa.array(levels, pa.string())).fill_null(UNSEEN)
+        missing = self.spellings.is_null().to_numpy(zero_copy_only=False)
+        return np.where(missing, np.int32(MISSING), places.to_numpy())[self.codes]
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -43,25 +45,46 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def plain(column: pa.Array) -> pa.Array:
-    """The column out of any dictionary, with its text trimmed and of one type."""
+def is_number(kind: pa.DataType) -> bool:
+    """Whether an Arrow type is any of those for real numbers."""
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+
+
+def plain(column: Any, missing: Iterable[str] = MISSING_TEXT) -> pa.Array:
+    """The column in one piece and out of any dictionary. Text is trimmed, and null if missing."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
     if pa.types.is_dictionary(column.type):
-        return plain(column.dictionary).take(column.indices)
-    return pc.utf8_trim_whitespace(column.cast(pa.string())) if is_text(column.type) else column
+        return plain(column.dictionary, missing).take(column.indices)
+    if not is_text(column.type):
+        return column
+    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    absent = pc.is_in(text, pa.array(missing, pa.string()))
+    return pc.if_else(absent, pa.nulls(len(text), pa.string()), text)
 
 
-def without_missing(text: pa.Array, spellings: Sequence[str] = MISSING_TEXT) -> pa.Array:
-    """Trimmed text, with null for each spelling of a missing value."""
-    missing = pc.is_in(text, pa.array(spellings, text.type))
-    return pc.if_else(missing, pa.nulls(len(text), text.type), text)
+def count_matches(text: pa.Array, pattern: str) -> int:
+    """How many values match a regular expression."""
+    return pc.match_substring_regex(text, pattern).true_count
 
 
-def as_numbers(column: pa.Array) -> Array:
-    """Finite float64 values, and NaN where they are missing."""
+def decimal_mark(columns: Iterable[pa.Array]) -> str | None:
+    """The mark that most of some text's decimals have, unless nothing shows it."""
+    points = commas = 0
+    for text in columns:
+        points += count_matches(text, r"^[+-]?\d*\.\d")
+        commas += count_matches(text, r"^[+-]?\d*,\d+([eE][+-]?\d+)?$")
+        commas -= count_matches(text, THOUSANDS)
+    return "," if commas > points else "." if points else None
+
+
+def as_numbers(column: Any, decimal: str | None = ".") -> Array:
+    """Finite float64 values, and NaN where they are missing. Durations count seconds."""
     column = plain(column)
     if is_text(column.type):
-        column = without_missing(column)
-        refuse_unless(pc.match_substring_regex(column, NUMBER), column, "is not a number")
+        column = _parse_numbers(column, decimal)
+    elif pa.types.is_duration(column.type):
+        return _seconds(column)
     elif pa.types.is_temporal(column.type) or pa.types.is_nested(column.type):
         raise BadValue(0, f"the values are of type {column.type}, not numbers")
     values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -70,56 +93,63 @@ def as_numbers(column: pa.Array) -> Array:
     return values
 
 
-def as_days(column: pa.Array) -> Array:
+def _parse_numbers(text: pa.Array, decimal: str | None) -> pa.Array:
+    if decimal != ",":
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.float64())
+    signed = pc.replace_substring(text, "−", "-")
+    good = pc.match_substring_regex(signed, NUMBER.format(f"[{decimal or '.'}]"))
+    if not good.false_count:
+        return pc.replace_substring(signed, ",", ".").cast(pa.float64())
+    row = pc.indices_nonzero(pc.invert(good))[0].as_py()
+    problem = "is not a number" + " with a decimal comma, as the others are" * (decimal == ",")
+    if decimal != "," and count_matches(signed.slice(row, 1), THOUSANDS):
+        problem = "has a comma that may mark thousands or decimals"
+    raise BadValue(row, f"{show(text[row].as_py())} {problem}")
+
+
+def _seconds(column: pa.Array) -> Array:
+    return as_numbers(column.cast(pa.int64())) / TICKS_PER_SECOND[column.type.unit]
+
+
+def as_days(column: Any, day_first: bool | None = None) -> Array:
     """Days since 1970-01-01 (UTC, where there is a zone), and NaN where they are missing."""
     column = plain(column)
+    if column.null_count == len(column):
+        return np.full(len(column), np.nan)
     if is_text(column.type):
-        column = without_missing(column).cast(pa.timestamp("us"))
-    elif pa.types.is_date(column.type) or column.null_count == len(column):
+        column = parse_dates(column, day_first)
+    elif pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
     elif not pa.types.is_timestamp(column.type):
         raise BadValue(0, f"the values are of type {column.type}, not dates")
-    return as_numbers(column.cast(pa.int64())) / TICKS_PER_DAY[column.type.unit]
+    return _seconds(column) / SECONDS_PER_DAY
 
 
-def as_levels(column: pa.Array) -> tuple[list[str | None], Array]:
-    """The spellings in a column, None among them for missing, and each row's place there.
-
-    A level is spelled alike whatever type held it: 3.0 is "3", and TRUE is "true".
-    """
+def as_levels(column: Any, missing: Iterable[str] = ("",)) -> Levels:
+    """A level is spelled alike whatever type held it: 3.0 is "3", and TRUE is "true"."""
     if pa.types.is_nested(column.type):
         raise BadValue(0, f"the values are of type {column.type}, not levels")
+    column = column.cast(pa.string()) if column.type == pa.null() else column
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
     if not pa.types.is_dictionary(column.type):
-        column = plain(column).dictionary_encode()
-    text = plain(plain(column.dictionary).cast(pa.string()))
-    text = pc.replace_substring_regex(text, r"^(-?\d+)\.0+$", r"\1")
-    lower = pc.ascii_lower(text)
-    text = pc.if_else(pc.match_substring_regex(lower, "^(true|false)$"), lower, text)
-    absent = ["", "nan"] if pa.types.is_floating(column.dictionary.type) else [""]
-    spellings = [*without_missing(text, absent).to_pylist(), None]
-    return spellings, column.indices.cast(pa.int32()).fill_null(len(text)).to_numpy()
-
-
-def as_values(column: pa.Array, wanted: Input) -> Array:
-    """What `Schema.expand` takes for one input."""
-    if wanted.type != "category":
-        return as_days(column) if wanted.type == "date" else as_numbers(column)
-    spellings, codes = as_levels(column)
-    places = {None: MISSING} | {level: k for k, level in enumerate(wanted.levels)}
-    return np.array([places.get(level, UNSEEN) for level in spellings], np.int32)[codes]
-
-
-def suggest(name: str, names: Iterable[str]) -> str:
-    """The end of a message about an unknown column: the nearest name, or the first few."""
-    folded = {known.casefold(): known for known in names}
-    if nearest := get_close_matches(name.casefold(), folded, n=1):
-        return f"did you mean {folded[nearest[0]]!r}?"
-    shown = [show(known) for known in folded.values()]
-    return f"the columns are {', '.join(shown[:12])}{', …' * (len(shown) > 12)}"
+        column = column.dictionary_encode()
+    distinct = column.dictionary
+    if pa.types.is_floating(distinct.type):  # Arrow would spell a large code with an exponent
+        spelled = [None if x is None or x != x else str(x) for x in distinct.to_pylist()]
+        distinct = pa.array(spelled, pa.string())
+    text = plain(distinct.cast(pa.string()), missing)
+    text = pc.replace_substring_regex(text, r"^(-?\d+)[.,]0{1,2}$", r"\1")
+    text = pc.if_else(
+        pc.match_substring_regex(text, "(?i)^(true|false)$"), pc.ascii_lower(text), text
+    )
+    codes = column.indices.cast(pa.int32()).fill_null(len(text)).to_numpy()
+    return Levels(pa.concat_arrays([text, pa.nulls(1, pa.string())]), codes)
 
 
 def read_column(table: Any, wanted: Input) -> Array:
-    """One input's values from a pandas, Polars or Arrow table."""
+    """What `Schema.expand` takes for one input, from a pandas, Polars or Arrow table."""
     try:
         column = table[wanted.name]
     except Exception:  # each library has its own error for an unknown name
@@ -130,9 +160,9 @@ def read_column(table: Any, wanted: Input) -> Array:
     try:
         if not isinstance(column, pa.Array | pa.ChunkedArray):
             column = column.to_arrow() if hasattr(column, "to_arrow") else pa.array(column)
-        if isinstance(column, pa.ChunkedArray):
-            column = column.combine_chunks()
-        return as_values(column, wanted)
+        if wanted.type == "category":
+            return as_levels(column).among(wanted.levels)
+        return as_days(column) if wanted.type == "date" else as_numbers(column)
     except BadValue as bad:
         raise ValueError(f"row {bad.row}, column {wanted.name!r} of X: {bad.problem}") from None
     except pa.ArrowException as error:

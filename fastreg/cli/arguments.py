@@ -1,0 +1,178 @@
+"""The command line's options, and the mistakes that can be found without reading any data."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from fastreg import __version__
+from fastreg.data.tables.errors import check_encoding
+
+L1_RATIOS = {"ridge": 0.0, "lasso": 1.0, "elasticnet": 0.5}
+PREDICTION_SUFFIXES = (".csv", ".parquet", "")
+
+
+def parse(arguments: Sequence[str] | None) -> Namespace:
+    """The checked options. Bad usage prints a message and exits with status 2."""
+    parser = ArgumentParser(
+        prog="fastreg", description="Fast, certified Lasso, ElasticNet and Ridge."
+    )
+    parser.add_argument("--version", action="version", version=f"fastreg {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary, add_options in (
+        ("demo", "recover a known sparse model from made-up data", _add_running),
+        ("fit", "fit a model to CSV or Parquet files", _add_fit),
+        ("predict", "run files through a saved model", _add_predict),
+    ):
+        description = summary[0].upper() + summary[1:] + "."
+        add_options(
+            commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
+        )
+    # Files may follow options too, which one pass of argparse does not allow.
+    options, rest = parser.parse_known_args(arguments)
+    command = commands.choices[options.command]
+    if unknown := [word for word in rest if word.startswith("-") or "files" not in options]:
+        command.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if rest:
+        options.files += rest
+    if "check" in options and (mistake := options.check(options)):
+        command.error(mistake)
+    return options
+
+
+def _value(
+    kind: Callable[[str], Any], wanted: str, is_good: Callable[[Any], bool]
+) -> Callable[[str], Any]:
+    def convert(text: str) -> Any:
+        try:
+            if is_good(value := kind(text)):
+                return value
+        except ValueError:
+            pass
+        raise ArgumentTypeError(f"must be {wanted}, not {text!r}")
+
+    return convert
+
+
+def _folds(text: str) -> int | str:
+    return text if text == "loo" else _value(int, "loo or at least 2", lambda k: k >= 2)(text)
+
+
+def _add_running(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("running").add_argument
+    jobs = _value(int, "a whole number other than 0", bool)
+    add("--jobs", type=jobs, metavar="N", help="threads to use (default: all cores)")
+    add("--quiet", action="store_true", help="hide progress and notes, but not warnings")
+
+
+def _add_files(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("files", nargs="+", metavar="FILE", help="CSV or Parquet files, folders or patterns")
+    encoding = _value(check_encoding, "an encoding, such as cp1252 or utf-16", bool)
+    add(
+        "--encoding",
+        type=encoding,
+        default="utf-8",
+        metavar="E",
+        help="of CSV files (default: utf-8)",
+    )
+
+
+def _add_fit(parser: ArgumentParser) -> None:
+    _add_files(parser)
+    parser.set_defaults(check=_check_fit)
+    names: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN,..."}
+
+    add = parser.add_argument_group("columns").add_argument
+    add("--target", required=True, metavar="COLUMN", help="the column to predict")
+    add("--ignore", help="columns to leave out", **names)
+    add("--categorical", help="columns whose numbers are codes", **names)
+    add("--weight", metavar="COLUMN", help="each row's weight")
+    add("--offset", metavar="COLUMN", help="added to each row's linear predictor")
+    add(
+        "--missing",
+        choices=("drop", "error"),
+        default="drop",
+        help="for rows that lack a value (default: drop)",
+    )
+
+    add = parser.add_argument_group("model").add_argument
+    add("--model", choices=L1_RATIOS, help="the penalty (default: lasso)")
+    families = ("gaussian", "binomial", "multinomial", "poisson")
+    add(
+        "--family",
+        choices=families,
+        help="the loss (default: gaussian, or classes for a text target)",
+    )
+    alpha = _value(float, "a number that is at least 0", lambda value: 0 <= value < math.inf)
+    add(
+        "--alpha", type=alpha, metavar="A", help="the penalty's strength (default: cross-validated)"
+    )
+    ratio = _value(float, "a number from 0 to 1", lambda value: 0 <= value <= 1)
+    add(
+        "--l1-ratio",
+        type=ratio,
+        metavar="R",
+        help="the lasso's share of an elastic net (default: 0.5)",
+    )
+    add(
+        "--convention",
+        choices=("sklearn", "mse"),
+        default="sklearn",
+        help="whether alpha is set against half the MSE (the default) or all of it",
+    )
+    degree = _value(int, "a whole number that is at least 1", lambda value: value >= 1)
+    add("--degree", type=degree, default=1, metavar="D", help="add powers and products up to D")
+    add(
+        "--no-standardize",
+        dest="standardize",
+        action="store_false",
+        help="penalise coefficients in the columns' own units",
+    )
+
+    add = parser.add_argument_group("cross-validation").add_argument
+    add("--cv", type=_folds, metavar="K|loo", help="folds, or one for each row (default: 5)")
+    add(
+        "--rule",
+        choices=("min", "1se"),
+        default="min",
+        help="the alpha of least error (the default), or the largest within a standard error",
+    )
+    seed = _value(int, "a whole number from 0 to 4294967295", lambda value: 0 <= value < 2**32)
+    add("--seed", type=seed, default=0, metavar="N", help="shuffles the folds (default: 0)")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--out", metavar="model.json", help="save the model")
+    add("--json", action="store_true", help="print the model's JSON in place of the summary")
+    _add_running(parser)
+
+
+def _check_fit(options: Namespace) -> str | None:
+    """Also settles the penalty's name and mix, each of which may imply the other."""
+    if options.model is None:
+        implied = {None: "lasso", 1: "lasso", 0: "ridge"}
+        options.model = implied.get(options.l1_ratio, "elasticnet")
+    if options.l1_ratio is None:
+        options.l1_ratio = L1_RATIOS[options.model]
+    if options.model != "elasticnet" and options.l1_ratio != L1_RATIOS[options.model]:
+        return f"--l1-ratio {options.l1_ratio:g} needs --model elasticnet"
+    if options.convention == "mse" and options.family not in (None, "gaussian"):
+        return "--convention mse is for --family gaussian"
+    return None
+
+
+def _add_predict(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="model.json", help="a file from fastreg fit --out or save_model")
+    _add_files(parser)
+    parser.set_defaults(check=_check_predict)
+    add("--out", metavar="FILE", help="a .csv or .parquet file (default: CSV on standard output)")
+    add("--keep", action="append", default=[], metavar="COLUMN,...", help="columns to carry over")
+    _add_running(parser)
+
+
+def _check_predict(options: Namespace) -> str | None:
+    if options.out and Path(options.out).suffix.lower() not in PREDICTION_SUFFIXES:
+        return f"--out must end in .csv or .parquet, unlike {options.out}"
+    return None

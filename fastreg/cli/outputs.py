@@ -1,0 +1,25 @@
+"""Checking, before the work starts, that its result can be saved."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def check_output(path: str | None, inputs: Iterable[str]) -> None:
+    """Refuse a path that cannot be written, or that is one of the inputs under any name."""
+    if path is None:
+        return
+    file = Path(path).resolve()
+    if path.endswith(os.sep) or file.is_dir():
+        raise ValueError(f"cannot write {path!r}: it is a folder, so add a file's name")
+    if os.path.exists(path):
+        if any(os.path.samefile(path, other) for other in inputs):
+            raise ValueError(f"cannot write {path}: it is also an input, which would be lost")
+        if not os.access(path, os.W_OK):
+            raise ValueError(f"cannot write {path}: it is read-only")
+        if not os.path.isfile(path):
+            return
+    if not file.parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {file.parent}")
+    if not os.access(file.parent, os.W_OK | os.X_OK):
+        raise ValueError(f"cannot write {path}: the folder {file.parent} is read-only")

@@ -1,0 +1,93 @@
+"""Results on standard output; notes, warnings and progress on standard error."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+from fastreg.data.tables.listener import Listener
+from fastreg.kernels.compiling import on_first_compile
+
+COMPILING = "compiling for this machine; later runs reuse the result and start at once"
+UNWRAPPED = 10_000  # columns, for a file or a pipe
+
+
+class Terminal(Listener):
+    """The command's side of a conversation. Users' text is never taken for markup."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self.shows_progress = not quiet and sys.stderr.isatty()
+        self._bar: Progress | None = None
+        self._said: set[str] = set()
+        self._passes = 0
+
+    @contextmanager
+    def listening(self) -> Iterator["Terminal"]:
+        """Within the block, Python's warnings and Numba's compiling are told of in plain words."""
+        with warnings.catch_warnings(), on_first_compile(lambda: self.note(COMPILING)):
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = lambda message, *details: self.warn(str(message))
+            try:
+                yield self
+            finally:
+                self._close_bar()
+
+    def show(self, *results: Any) -> None:
+        """Print text or rich's tables, one under another."""
+        if hasattr(sys.stdout, "reconfigure"):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        width = None if sys.stdout.isatty() else UNWRAPPED
+        console = Console(markup=False, highlight=False, emoji=False, width=width)
+        with console.capture() as captured:
+            for result in results:
+                console.print(result)
+        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+    def note(self, message: str) -> None:
+        if not self._quiet:
+            self._say(f"note: {message}")
+
+    def omit(self, message: str) -> None:
+        self.note(message)
+
+    def warn(self, message: str) -> None:
+        self._say(f"warning: {message}")
+
+    def _say(self, line: str) -> None:
+        if line not in self._said:
+            self._said.add(line)
+            print(printable(line), file=sys.stderr, flush=True)
+
+    def progress(self, share: float, rows: int) -> None:
+        if share >= 1 or not self.shows_progress:
+            self._close_bar()
+            return
+        if self._bar is None:
+            self._passes += 1
+            self._bar = Progress(
+                TextColumn("Reading" + f", pass {self._passes}" * (self._passes > 1)),
+                BarColumn(),
+                TextColumn("{task.fields[rows]:,} rows"),
+                TimeRemainingColumn(),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._bar.add_task("", total=1, rows=rows)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], completed=share, rows=rows)
+
+    def _close_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+            self._bar = None
+
+
+def printable(text: str) -> str:
+    """Text with its line breaks and control codes spelled out, so that they do nothing."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

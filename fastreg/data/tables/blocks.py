@@ -1,0 +1,156 @@
+"""Pieces of a file as blocks of checked columns."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fastreg._types import Array
+from fastreg.data.schema import Input
+from fastreg.data.tables import values
+from fastreg.data.tables.dates import is_day_first
+from fastreg.data.tables.errors import BadValue, show
+from fastreg.data.tables.table_file import Piece, TableFile
+from fastreg.data.tables.values import Levels
+
+
+class Block(NamedTuple):
+    """The columns of one piece: float64 with NaN for missing, or `Levels`."""
+
+    columns: dict[str, Any]
+    n_rows: int
+    file: int  # a place among the files
+    piece: int
+    progress: float  # the share of all the files that ends here
+
+    def values(self, column: Input) -> Array:
+        """What `Schema.expand` takes for one input."""
+        held = self.columns[column.name]
+        return held.among(column.levels) if isinstance(held, Levels) else held
+
+    @property
+    def n_bytes(self) -> int:
+        held = self.columns.values()
+        return sum(part.nbytes for c in held for part in (c if isinstance(c, Levels) else [c]))
+
+
+class Reader:
+    """Reads some columns of one file as given types, and others ``as_they_are``.
+
+    ``advice`` says what to do about a bad value in the column of a given name.
+    """
+
+    def __init__(
+        self,
+        file: TableFile,
+        columns: Sequence[Input],
+        as_they_are: Sequence[str] = (),
+        advice: dict[str, str] | None = None,
+    ) -> None:
+        self.file, self._advice = file, advice or {}
+        self._columns = {file.find(column.name): column for column in columns}
+        if len(self._columns) < len(columns):
+            lost = next(c.name for c in columns if self._columns[file.find(c.name)] != c)
+            raise ValueError(f"{file.path} needs a column of its own for {show(lost)}")
+        self._kept = [file.find(name) for name in as_they_are]
+        self.names = list(dict.fromkeys([*self._columns, *self._kept]))
+        self._numbers = dict.fromkeys(n for n in self._of_type("number") if n not in self._kept)
+
+    def read(self, piece: Piece) -> tuple[dict[str, Any], pa.Table]:
+        """A piece's typed columns by name, and a table of the others."""
+        table = self.file.parse(piece, self.names, self._numbers)
+        if table is None and self._spelling[0] == ",":
+            table = self.file.parse(piece, self.names, self._numbers, ",")
+        if table is None:
+            table = self.file.parse(piece, self.names)
+        assert table is not None
+        columns = self._finite_numbers(table)
+        text = self._text(table, "number")
+        decimal = (self._spelling[0] or values.decimal_mark(text)) if text else "."
+        for name, column in self._columns.items():
+            try:
+                if name not in columns:
+                    columns[name] = self._convert(table[name], column, decimal)
+            except BadValue as bad:
+                place = f"{self.file.place(piece.number, bad.row)}, column {show(name)}"
+                raise ValueError(
+                    f"{place}: {bad.problem}{self._advice.get(column.name, '')}"
+                ) from None
+            except pa.ArrowException as error:
+                raise ValueError(f"{self.file.path}, column {show(name)}: {error}") from None
+        return {c.name: columns[name] for name, c in self._columns.items()}, table.select(
+            self._kept
+        )
+
+    def _finite_numbers(self, table: pa.Table) -> dict[str, Any]:
+        """The common case, in one call for all columns."""
+        types = dict(zip(table.column_names, table.schema.types, strict=True))
+        plain = (pa.float64(), pa.float32(), pa.int64(), pa.int32())
+        names = [name for name in self._numbers if types[name] in plain]
+        if not names or not len(table):
+            return {}
+        (batch,) = table.select(names).combine_chunks().to_batches()
+        numbers = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+        if np.isinf(numbers).any():
+            return {}
+        return dict(zip(names, numbers.astype(np.float64, copy=False), strict=True))
+
+    def _convert(self, column: pa.ChunkedArray, wanted: Input, decimal: str | None) -> Any:
+        if wanted.type == "number":
+            return values.as_numbers(column, decimal)
+        if wanted.type == "date":
+            return values.as_days(
+                column, self._spelling[1] if values.is_text(column.type) else None
+            )
+        return values.as_levels(column, set(self.file.missing_text).difference(wanted.levels))
+
+    def _of_type(self, kind: str) -> list[str]:
+        return [name for name, column in self._columns.items() if column.type == kind]
+
+    def _text(self, table: pa.Table, kind: str) -> list[pa.Array]:
+        pairs = zip(table.column_names, table.schema.types, strict=True)
+        text = {name for name, stored in pairs if values.is_text(stored)}
+        return [values.plain(table[name]) for name in self._of_type(kind) if name in text]
+
+    @cached_property
+    def _spelling(self) -> tuple[str | None, bool | None]:
+        """The decimal mark, and whether days come first, where the file's first rows show them."""
+        sample = self.file.sample(self.names)
+        decimal = values.decimal_mark(self._text(sample, "number"))
+        if decimal is None and any(sample[n].type == pa.float64() for n in self._of_type("number")):
+            decimal = "."
+        return decimal, is_day_first(self._text(sample, "date"))
+
+
+@dataclass(frozen=True)
+class Task:
+    """A piece that has come from the disk, and waits for a thread."""
+
+    reader: Reader
+    piece: Piece
+    file: int
+    progress: float
+
+    def read(self) -> tuple[Block, pa.Table]:
+        """The block, and the columns that were asked for as they are."""
+        columns, kept = self.reader.read(self.piece)
+        return Block(columns, len(kept), self.file, self.piece.number, self.progress), kept
+
+    def __call__(self) -> Block:
+        return self.read()[0]
+
+
+Load = Callable[[], Block]
+
+
+def tasks(readers: Iterable[Reader], threads: int) -> Iterator[Task]:
+    """Every piece of some files, in order."""
+    readers = list(readers)
+    done, total = 0, sum(reader.file.size for reader in readers)
+    for place, reader in enumerate(readers):
+        for piece in reader.file.pieces(reader.names, threads):
+            yield Task(reader, piece, place, (done + piece.reached) / total)
+        done += reader.file.size

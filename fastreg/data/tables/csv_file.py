@@ -1,0 +1,232 @@
+"""CSV files. They are cut between rows here, so that threads can parse the pieces at once."""
+
+import codecs
+import io
+import lzma
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pyarrow as pa
+from pyarrow import csv
+
+from fastreg.data.tables.errors import show
+from fastreg.data.tables.header import MAX_TITLE_LINES, find_header
+from fastreg.data.tables.table_file import Piece, TableFile
+from fastreg.data.tables.values import MISSING_TEXT, is_number
+
+PIECE_BYTES = 2**22
+MAX_ROW_BYTES = 2**24
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz"}
+
+# A quote opens a field only at its start. One that spans lines must also close at the field's end,
+# or else two stray quotes would swallow the rows between them.
+_ROW = r"""(?: [^"\r\n]++ | (?<=[^{0}\r\n])" | "(?:[^"\r\n]++|"")*+"
+             | "(?:[^"]++|"")*+"(?=[ ]*+[{0}\r\n]) )*+ (?:\r\n?|\n)"""
+_PADDED_QUOTE = r'(?<![^{0}\r\n])[ ]*+("(?:[^"]++|"")*+")'
+
+
+class CsvFile(TableFile):
+    """Delimited text, whose header is the row that has the ``expected`` names."""
+
+    missing_text = MISSING_TEXT
+
+    def __init__(self, path: str, expected: Collection[str], encoding: str) -> None:
+        super().__init__(path)
+        self.encoding = encoding
+        lines = self._first_lines()
+        header = find_header([line.decode("utf-8-sig", "replace") for line in lines], expected)
+        if header is None:
+            raise ValueError(f"{path} is empty: it has no header and no rows")
+        top = b"".join(lines[: header.lines])
+        self._check_text(top, lambda: 1)
+        self._set_names(header.names)
+        self.delimiter, self._top_lines, self._top_bytes = header.delimiter, header.lines, len(top)
+        row = _ROW.format(self.delimiter).encode()
+        self._row, self._rows = re.compile(row, re.X), re.compile(b"(?:%s)*+" % row, re.X)
+        # Arrow pays for each column of each piece, so a wide file needs long pieces.
+        self._piece_bytes = PIECE_BYTES * min(1 + len(self.names) // 500, 8)
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[Callable[[int], bytes], Callable[[], int]]]:
+        """Functions that read the text as UTF-8, and that tell the place on the disk."""
+        with open(self.path, "rb") as disk:
+            stream: Any = disk
+            try:
+                if codec := COMPRESSIONS.get(Path(self.path).suffix.lower()):
+                    stream = _decompress(disk, codec)
+                if codecs.lookup(self.encoding).name.startswith("utf-8"):
+                    yield stream.read, disk.tell
+                else:
+                    text = io.TextIOWrapper(stream, self.encoding, newline="")
+                    yield lambda size: text.read(size).encode(), disk.tell
+            except UnicodeError as error:
+                raise ValueError(
+                    f"{self.path} is not {self.encoding} text ({error}): check --encoding"
+                ) from None
+            except (OSError, EOFError, lzma.LZMAError) as error:
+                raise ValueError(f"{self.path} is truncated or corrupt: {error}") from None
+
+    def _first_lines(self) -> list[bytes]:
+        with self._open() as (read, _):
+            text = read(2**16)
+            while _count_lines(text) <= MAX_TITLE_LINES and (more := read(len(text))):
+                if len(text) >= MAX_ROW_BYTES:
+                    if not _count_lines(text):
+                        self._refuse_row(1, text)
+                    return text.splitlines(keepends=True)[:-1]
+                text += more
+        if text.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            raise ValueError(f"{self.path} is a spreadsheet or a zip archive: save it as CSV")
+        if b"\0" in text[:100]:
+            self._refuse_encoding(1)
+        return text.splitlines(keepends=True)
+
+    def pieces(self, names: Sequence[str] = (), threads: int = 1) -> Iterator[Piece]:
+        with self._open() as (read, tell):
+            rest, number = b"", 0
+            while len(rest) < self._top_bytes and (more := read(self._top_bytes)):
+                rest += more
+            rest = rest[self._top_bytes :]
+            while more := read(self._piece_bytes):
+                text = rest + more
+                end = self._end_of_rows(text)
+                if end:
+                    yield Piece(number, text[:end], tell())
+                    number += 1
+                rest = text[end:]
+                if len(rest) > MAX_ROW_BYTES:
+                    self._refuse_row(self._first_line(number), rest)
+        if rest := rest.removesuffix(b"\x1a"):  # which ends files from DOS
+            rest += b"" if rest.endswith(b"\n") else b"\n"
+            if (end := self._end_of_rows(rest)) < len(rest):
+                self._refuse_row(self._first_line(number) + _count_lines(rest[:end]), rest[end:])
+        if rest or not number:
+            yield Piece(number, rest, self.size)
+
+    def _end_of_rows(self, text: bytes) -> int:
+        end = text.rfind(b"\n") + 1
+        end = text.rfind(b"\r", end, -1) + 1 or end
+        return rows.end() if b'"' in text and (rows := self._rows.match(text, 0, end)) else end
+
+    def parse(
+        self, piece: Piece, names: Sequence[str], numbers: Collection[str] = (), decimal: str = "."
+    ) -> pa.Table | None:
+        if not numbers:
+            return self._parse_text(piece, names)
+        types = {name: pa.float64() if name in numbers else pa.string() for name in names}
+        with suppress(pa.ArrowInvalid):
+            return self._read(piece, names, types, decimal)
+        return None
+
+    def sample(self, names: Sequence[str]) -> pa.Table:
+        piece = next(self.pieces())
+        text = self._parse_text(piece, names)
+        typed = self._read(piece, names, {}, on_ragged=lambda row: "skip")
+        pairs = zip(typed.columns, text.columns, strict=True)
+        return pa.table([one if is_number(one.type) else other for one, other in pairs], names)
+
+    def _parse_text(self, piece: Piece, names: Sequence[str]) -> pa.Table:
+        self._check_text(piece.content, lambda: self._first_line(piece.number))
+        ragged = []
+
+        def on_ragged(row: Any) -> str:
+            if self._is_blank(row.text):
+                return "skip"
+            ragged.append(row)
+            return "error"
+
+        try:
+            return self._read(piece, names, dict.fromkeys(names, pa.string()), ".", on_ragged)
+        except pa.ArrowInvalid as error:
+            if not ragged:
+                raise ValueError(f"{self.path} cannot be read as CSV: {error}") from None
+        bad = ragged[0]
+        line = next(line for line, row in self._lines(piece) if row == bad.text)
+        raise ValueError(
+            f"{self.path}, line {line}: the header has {bad.expected_columns} fields but this row "
+            f"has {bad.actual_columns}: {show(bad.text)}"
+        )
+
+    def _read(
+        self,
+        piece: Piece,
+        names: Sequence[str],
+        types: dict[str, pa.DataType],
+        decimal: str = ".",
+        on_ragged: Callable[[Any], str] | None = None,
+    ) -> pa.Table:
+        text = self._unpadded(piece.content)
+        if not text:
+            return pa.schema(dict.fromkeys(names, pa.string()) | types).empty_table()
+        return csv.read_csv(
+            pa.py_buffer(text),
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=self.names),
+            csv.ParseOptions(
+                delimiter=self.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=len(self.names) > 1,
+                invalid_row_handler=on_ragged,
+            ),
+            csv.ConvertOptions(
+                column_types=types,
+                null_values=MISSING_TEXT,
+                decimal_point=decimal,
+                include_columns=names,
+            ),
+        )
+
+    def _unpadded(self, text: bytes) -> bytes:
+        """Arrow does not see a quote that has spaces before it."""
+        if b'"' not in text or b' "' not in text:
+            return text
+        return re.sub(_PADDED_QUOTE.format(self.delimiter).encode(), rb"\1", text)
+
+    def _is_blank(self, row: str) -> bool:
+        return not row.replace(self.delimiter, "").replace('""', "").strip()
+
+    def _first_line(self, number: int) -> int:
+        before = islice(self.pieces(), number)
+        return self._top_lines + sum(_count_lines(piece.content) for piece in before) + 1
+
+    def _lines(self, piece: Piece) -> Iterator[tuple[int, str]]:
+        """Each row of a piece that the parser does not skip, with the line where it starts."""
+        line = self._first_line(piece.number)
+        for match in self._row.finditer(self._unpadded(piece.content)):
+            row = match[0].decode(errors="replace").rstrip("\r\n")
+            if not self._is_blank(row) or row.count(self.delimiter) == len(self.names) - 1:
+                yield line, row
+            line += _count_lines(match[0])
+
+    def place(self, piece: int, row: int) -> str:
+        lines = self._lines(next(islice(self.pieces(), piece, None)))
+        return f"{self.path}, line {next(islice(lines, row, None))[0]}"
+
+    def _check_text(self, text: bytes, first_line: Callable[[], int]) -> None:
+        try:
+            text.decode()
+        except UnicodeDecodeError as error:
+            self._refuse_encoding(first_line() + _count_lines(text[: error.start]))
+
+    def _refuse_encoding(self, line: int) -> NoReturn:
+        raise ValueError(
+            f"{self.path}, line {line}: this is not {self.encoding} text. Unless the file is "
+            "corrupt, name its encoding, as in --encoding cp1252 or --encoding utf-16"
+        )
+
+    def _refuse_row(self, line: int, text: bytes) -> NoReturn:
+        problem = f"the row is longer than the limit of {MAX_ROW_BYTES >> 20} MiB"
+        if b"\n" in text or b"\r" in text:
+            problem = "a quote is not closed at the end of its field, or the file is truncated"
+        raise ValueError(f"{self.path}, line {line}: {problem}")
+
+
+def _decompress(disk: Any, codec: str) -> Any:
+    return lzma.LZMAFile(disk) if codec == "xz" else pa.input_stream(disk, codec)
+
+
+def _count_lines(text: bytes) -> int:
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")

@@ -1,0 +1,77 @@
+"""From the paths, folders and patterns that a user gives to open files."""
+
+import glob
+import os
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from fastreg.data.tables.csv_file import COMPRESSIONS, CsvFile
+from fastreg.data.tables.errors import listing, show
+from fastreg.data.tables.parquet_file import ParquetFile
+from fastreg.data.tables.table_file import TableFile, fold
+
+PathLike = str | os.PathLike[str]
+
+PARQUET_SUFFIXES = (".parquet", ".pq", ".parq")
+CSV_SUFFIXES = tuple(kind + packed for kind in (".csv", ".tsv") for packed in ("", *COMPRESSIONS))
+
+
+def find_files(given: PathLike | Iterable[PathLike]) -> list[str]:
+    """The files meant, in the order given. A folder's or a pattern's are sorted by name."""
+    paths: list[str] = []
+    for entry in [given] if isinstance(given, str | os.PathLike) else given:
+        name = os.fspath(entry)
+        literal = os.path.exists(name)  # its brackets are then no pattern
+        matches = [name] if literal else sorted(glob.glob(os.path.expanduser(name), recursive=True))
+        if not matches:
+            raise FileNotFoundError(f"there is no such file: {name}")
+        found = [path for match in matches for path in _files_in(match)]
+        paths += dict.fromkeys(found)  # ** matches both a folder and its files
+    if not paths:
+        raise ValueError("no files were given")
+    return paths
+
+
+def _files_in(path: str) -> list[str]:
+    if os.path.isfile(path):
+        return [path]
+    if not os.path.isdir(path):
+        raise ValueError(f"{path} is a pipe or a device: save its rows to a file first")
+    found = [
+        str(file)
+        for file in sorted(Path(path).rglob("*"))
+        if file.name.lower().endswith(PARQUET_SUFFIXES + CSV_SUFFIXES)
+        and not any(part.startswith((".", "_")) for part in file.relative_to(path).parts)
+        and not file.is_dir()
+    ]
+    if not found:
+        raise FileNotFoundError(f"the folder {path} has no CSV or Parquet files")
+    return found
+
+
+def open_table(path: str, expected: Collection[str], encoding: str) -> TableFile:
+    """Read a file's header, which should have the ``expected`` names."""
+    with open(path, "rb") as file:
+        start = file.read(5)
+    if path.lower().endswith(PARQUET_SUFFIXES) or start == b"PAR1\x15":
+        return ParquetFile(path)
+    return CsvFile(path, expected, encoding)
+
+
+def check_same_columns(first: TableFile, other: TableFile, ignored: Collection[str]) -> None:
+    """Refuse files whose columns differ in more than order and case."""
+    for one, another in ((first, other), (other, first)):
+        known = {*map(fold, another.names), *map(fold, ignored)}
+        if extra := [name for name in one.names if fold(name) not in known]:
+            raise ValueError(
+                f"the files' columns differ: {one.path} has {listing(map(show, extra))}, and "
+                f"{another.path} does not"
+            )
+
+
+def find_columns(files: Sequence[TableFile], given: Sequence[str]) -> Iterator[str]:
+    """The columns named, in whichever file has them. Commas part names, unless one has a comma."""
+    for text in given:
+        whole = any(text in file.places for file in files)
+        for name in [text] if whole else filter(None, map(str.strip, text.split(","))):
+            yield next((file for file in files if name in file.places), files[0]).find(name)

@@ -1,0 +1,66 @@
+"""Parquet files, read a batch at a time however large their row groups are."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+import pyarrow as pa
+from pyarrow import parquet
+
+from fastreg.data.tables.table_file import Piece, TableFile
+
+PIECE_VALUES = 2**20
+MAX_PIECE_ROWS = 2**16
+
+
+class ParquetFile(TableFile):
+    """A Parquet file. Its columns have types of their own."""
+
+    n_rows: int
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        with self._open() as file:
+            self._stored_names, self.n_rows = file.schema_arrow.names, file.metadata.num_rows
+        self._set_names(self._stored_names)
+        scale = min(1 + len(self.names) // 500, 4)  # Arrow pays for each column of each piece
+        self._piece_rows = min(1 + PIECE_VALUES * scale // (len(self.names) or 1), MAX_PIECE_ROWS)
+
+    @contextmanager
+    def _open(self) -> Iterator[parquet.ParquetFile]:
+        with open(self.path, "rb"):  # so that a refusal is not taken for damage
+            pass
+        try:
+            with pa.OSFile(self.path) as disk:
+                yield parquet.ParquetFile(
+                    disk, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
+                )
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise ValueError(f"{self.path} is truncated, corrupt or not Parquet: {error}") from None
+
+    def pieces(self, names: Sequence[str], threads: int = 1) -> Iterator[Piece]:
+        stored = [self._stored_names[self.places[name]] for name in names]
+        with self._open() as file:
+            if file.metadata.num_rows != self.n_rows:
+                raise ValueError(f"{self.path} changed while it was being read")
+            if not self.n_rows:
+                table = file.schema_arrow.empty_table().select(stored)
+                yield Piece(0, table.rename_columns(names), self.size)
+            row = 0  # a piece's number is that of its first row
+            for group in range(file.num_row_groups):
+                for batch in file.iter_batches(self._piece_rows, [group], stored, threads > 1):
+                    table = pa.Table.from_batches([batch]).select(stored).rename_columns(names)
+                    yield Piece(row, table, self.size * (row + len(table)) // self.n_rows)
+                    row += len(table)
+            if row != self.n_rows:
+                raise OSError(f"it has {row:,} of its {self.n_rows:,} rows")
+
+    def parse(
+        self, piece: Piece, names: Sequence[str], numbers: Collection[str] = (), decimal: str = "."
+    ) -> pa.Table:
+        return piece.content
+
+    def sample(self, names: Sequence[str]) -> pa.Table:
+        return next(self.pieces(names)).content
+
+    def place(self, piece: int, row: int) -> str:
+        return f"{self.path}, row {piece + row + 1}"

@@ -1,0 +1,119 @@
+"""`scan`: files as a source of rows to fit."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import partial
+
+from fastreg.data import checks
+from fastreg.data.dataset import Dataset, Source
+from fastreg.data.schema import Input, Schema, check_degree
+from fastreg.data.tables.blocks import Task, tasks
+from fastreg.data.tables.errors import check_encoding
+from fastreg.data.tables.files import PathLike, find_files
+from fastreg.data.tables.layout import Layout
+from fastreg.data.tables.listener import Listener
+from fastreg.data.tables.pipeline import Pipeline
+from fastreg.data.tables.plan import Plan
+from fastreg.data.tables.spill import Spill
+from fastreg.data.tables.streamed import Streamed
+from fastreg.data.tables.survey import Survey
+
+IN_MEMORY_BYTES = 2**27
+VALUE_BYTES = 8
+
+
+def scan(
+    files: PathLike | Iterable[PathLike],
+    target: str,
+    *,
+    weight: str | None = None,
+    offset: str | None = None,
+    ignore: str | Iterable[str] | None = None,
+    categorical: str | Iterable[str] | None = None,
+    missing: str = "drop",
+    encoding: str | None = None,
+    degree: int = 1,
+) -> "Scan":
+    """CSV or Parquet files of any size, for `fit_path` or `cv_path` to take in place of X and y.
+
+    Only the first rows are read now. Every column that has no other part is a predictor: text,
+    boolean and dictionary columns as categories, and dates as days since 1970.
+
+    Parameters
+    ----------
+    files : path or list of paths
+        Files, folders or glob patterns. CSV may be compressed.
+    target : str
+        The column to predict.
+    weight, offset : str, optional
+        The columns that hold each row's weight, and its offset.
+    ignore : str or list of str, optional
+        Columns to leave out.
+    categorical : str or list of str, optional
+        Columns to take as categories whatever they hold.
+    missing : {"drop", "error"}
+        Whether a row that lacks a value is dropped, with a warning that counts them, or refused.
+    encoding : str, optional
+        That of CSV files, if it is not UTF-8.
+    degree : int
+        Add the powers and products of the numeric columns up to this degree.
+    """
+    check_degree(degree, 0)
+    checks.check_choice(missing, "missing", ("drop", "error"))
+    paths, encoding = find_files(files), check_encoding(encoding or "utf-8")
+    plan = Plan(paths, encoding, target, weight, offset, _names(ignore), _names(categorical))
+    return Scan(plan, missing, degree)
+
+
+def _names(given: str | Iterable[str] | None) -> list[str]:
+    return [] if given is None else [given] if isinstance(given, str) else list(given)
+
+
+@dataclass(frozen=True)
+class Scan(Source):
+    """What `scan` returns. Each fit reads the files afresh."""
+
+    plan: Plan
+    missing: str
+    degree: int
+    listener: Listener = field(default_factory=Listener, repr=False)
+
+    def open(self, classify: bool, threads: int) -> Dataset:
+        plan, columns = self.plan, self.plan.columns(classify)
+        check_degree(self.degree, sum(columns[name].type != "category" for name in plan.predictors))
+        while True:
+            survey, spill = self._survey(list(columns.values()), threads)
+            # A column's first rows may be empty, or unlike the rest.
+            kinds = {name: survey.kind(name) for name in survey.levels if name != plan.target}
+            revised = {
+                name: Input(name, kind) for name, kind in kinds.items() if kind != "category"
+            }
+            if not revised:
+                break
+            columns |= revised
+        inputs, target = plan.settle(columns, survey, self.listener)
+        schema = Schema.of_inputs(inputs, self.degree, plan.offset)
+        layout = Layout(plan.files, schema, target, plan.weight, self.missing)
+        loads = spill.loads if spill else partial(tasks, plan.readers(layout.columns), threads)
+        data = Streamed(loads, layout, threads, self.listener)
+        if classify:
+            data.find_classes()
+        small = spill and spill.n_rows * schema.values_per_row * VALUE_BYTES <= IN_MEMORY_BYTES
+        return data.in_memory() if spill and spill.in_memory and small else data
+
+    def _survey(self, columns: list[Input], threads: int) -> tuple[Survey, Spill | None]:
+        """Read text, or little data, once and keep it. Of much Parquet, read what is in doubt."""
+        counts = [file.n_rows for file in self.plan.files]
+        size = sum(count or 0 for count in counts) * len(columns) * VALUE_BYTES
+        spill = Spill(IN_MEMORY_BYTES) if None in counts or size <= IN_MEMORY_BYTES else None
+        if spill is None:
+            columns = [c for c in columns if c.type == "category" or c.name in self.plan.unseen]
+        survey, rows = Survey(columns, self.plan.declared), 0
+        with Pipeline(threads) as pipeline:
+            readers = self.plan.readers(columns) if columns else []
+            for block in pipeline.map(Task.__call__, tasks(readers, threads)):
+                survey.add(block)
+                if spill:
+                    spill.add(block)
+                self.listener.progress(block.progress, rows := rows + block.n_rows)
+        return survey, spill

@@ -1,0 +1,62 @@
+"""The first look at all the rows, which settles each column's type and levels."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+
+from fastreg.data.schema import Input
+from fastreg.data.tables.blocks import Block
+from fastreg.data.tables.errors import show
+from fastreg.data.tables.kinds import kind_of_text
+
+MAX_LEVELS = 100_000
+
+
+class Survey:
+    """Counts the levels of categories, and finds which columns are empty.
+
+    ``declared`` names the columns that are categories whatever they look like.
+    """
+
+    def __init__(self, columns: Collection[Input], declared: Collection[str]) -> None:
+        self._declared = declared
+        self.empty = {column.name for column in columns}
+        self.levels: dict[str, Counter[str]] = {
+            column.name: Counter() for column in columns if column.type == "category"
+        }
+
+    def add(self, block: Block) -> None:
+        """Take in the next block, and drop from it the columns that have too many levels."""
+        for name, counts in self.levels.items():
+            if len(counts) > MAX_LEVELS:
+                del block.columns[name]
+                continue
+            for level, count in block.columns[name].counts():
+                counts[level] += count
+                if len(counts) > MAX_LEVELS:
+                    self._check_overflow(name)
+                    break
+        self.empty = {name for name in self.empty if self._is_empty(name, block)}
+
+    def _is_empty(self, name: str, block: Block) -> bool:
+        return not self.levels[name] if name in self.levels else np.isnan(block.columns[name]).all()
+
+    def _check_overflow(self, name: str) -> None:
+        if not self.is_identifier(name) and self.kind(name) == "category":
+            raise ValueError(
+                f"column {show(name)} has more than {MAX_LEVELS:,} levels, which is the limit: "
+                "group them, or leave it out with --ignore"
+            )
+
+    def kind(self, name: str) -> str:
+        """What a column that began as a category turns out to be."""
+        if name in self._declared:
+            return "category"
+        return kind_of_text(pa.array(list(self.levels[name]), pa.string()))
+
+    def is_identifier(self, name: str) -> bool:
+        """Whether a column's text is different in every row."""
+        counts = self.levels.get(name, Counter())
+        return name not in self._declared and 0 < len(counts) == counts.total()

@@ -1,0 +1,106 @@
+"""What every kind of file offers: names, a sample, and pieces that are parsed independently."""
+
+import os
+import unicodedata
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from fastreg.data.tables.errors import show, suggest
+
+MAX_COLUMNS = 200_000
+
+
+class Piece(NamedTuple):
+    """A run of whole rows, as it comes from the disk."""
+
+    number: int
+    content: Any
+    reached: int  # how many of the file's bytes have been read
+
+
+def fold(name: str) -> str:
+    """A name less what people vary without meaning to: case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+class TableFile(ABC):
+    """One file of rows.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The columns. One without a name is called as pandas calls it: "Unnamed: 0".
+    n_rows : int or None
+        None if only reading the file would tell.
+    missing_text : tuple of str
+        The spellings of a missing level.
+    """
+
+    names: tuple[str, ...]
+    n_rows: int | None = None
+    missing_text: tuple[str, ...] = ("",)
+
+    def __init__(self, path: str) -> None:
+        self.path, self.size = path, os.path.getsize(path)
+
+    @abstractmethod
+    def pieces(self, names: Sequence[str], threads: int = 1) -> Iterator[Piece]:
+        """The file in order, with at least the named columns, and in at least one piece."""
+
+    @abstractmethod
+    def parse(
+        self, piece: Piece, names: Sequence[str], numbers: Collection[str] = (), decimal: str = "."
+    ) -> pa.Table | None:
+        """A piece's named columns, or None if some text in ``numbers`` is not simply a number."""
+
+    @abstractmethod
+    def sample(self, names: Sequence[str]) -> pa.Table:
+        """The first piece, with text left as text unless a whole column is simply numbers."""
+
+    @abstractmethod
+    def place(self, piece: int, row: int) -> str:
+        """How a message refers to a row of a piece. This may read the file again."""
+
+    def find(self, name: str) -> str:
+        """The column that ``name`` means: itself, or the only one that is spelled nearly so."""
+        if name in self.places:
+            return name
+        matches = self._folded.get(fold(name), [])
+        if len(matches) > 1:
+            raise ValueError(
+                f"{name!r} could mean {' or '.join(map(show, matches))} in {self.path}"
+            )
+        if not matches:
+            raise ValueError(f"{self.path} has no column {name!r}: {suggest(name, self.names)}")
+        return matches[0]
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        """Each column's place."""
+        return {name: j for j, name in enumerate(self.names)}
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        folded: dict[str, list[str]] = {}
+        for name in self.names:
+            folded.setdefault(fold(name), []).append(name)
+        return folded
+
+    def _set_names(self, names: Sequence[str]) -> None:
+        if len(names) > MAX_COLUMNS:
+            raise ValueError(
+                f"{self.path} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}"
+            )
+        self.names = tuple(name.strip() or f"Unnamed: {j}" for j, name in enumerate(names))
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                first, second, *_ = (j + 1 for j, other in enumerate(self.names) if other == name)
+                raise ValueError(
+                    f"{self.path} repeats the column name {show(name)}, in columns {first} and "
+                    f"{second}: rename one"
+                )
