@@ -95,9 +95,7 @@ def _hold_out(rows: Rows, fraction: float, stratify: bool, seed: int) -> Array:
     """A random share of the rows that have weight, or of each class's."""
     order = np.random.default_rng(seed).permutation(np.flatnonzero(rows.weights))
     if len(order) < 2:
-        raise ValueError(
-            "early_stopping cannot hold rows out of 1 sample: it needs at least 2"
-        )
+        raise ValueError("early_stopping cannot hold rows out of 1 sample: it needs at least 2")
     if stratify:
         order = order[np.argsort(rows.y[order], kind="stable")]
     count = int(np.clip(round(fraction * len(order)), 1, len(order) - 1))
