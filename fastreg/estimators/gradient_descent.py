@@ -207,6 +207,9 @@ class GradientDescentClassifier(LinearClassifier, DescentEstimator):
         """Train from the start. X is dense or sparse, with one label and weight for each row."""
         self._forget()
         rows = self._classified(X, y, sample_weight).rows
+        if not (totals := np.bincount(rows.y.astype(int), rows.weights)).all() and totals.any():
+            label = self.classes_.tolist()[totals.argmin()]
+            raise ValueError(f"class {label!r} has no weight in the rows to fit")
         return self._fit(rows, _count_classes(self.classes_))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

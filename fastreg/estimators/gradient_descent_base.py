@@ -54,7 +54,13 @@ class DescentEstimator(LinearEstimator):
         descent = Descent(without(rows, held_out), n_classes, options, seed)
         records, settled = descent.fit(rows, held_out, options)
         self._publish(descent, records, {})
-        if not settled:
+        if n_classes and _has_no_optimum(rows, records[-1].train_loss, options):
+            warn(
+                "the classes are separable, so without a penalty the coefficients have no optimum "
+                "and grow with the epochs: to cure separation, set alpha above 0",
+                ConvergenceWarning,
+            )
+        elif not settled:
             warn(
                 f"the {'validation loss' if options.early_stopping else 'objective'} had not "
                 f"settled to tol={options.tol:g} after {options.max_epochs} epochs: "
@@ -89,6 +95,13 @@ class DescentEstimator(LinearEstimator):
 def _refuse_weightless(rows: Rows) -> None:
     if not rows.weights.any():
         raise ValueError("every row's weight is zero: there is nothing to fit")
+
+
+def _has_no_optimum(rows: Rows, log_loss: float, options: DescentOptions) -> bool:
+    """Whether nothing restrains the fit, and the loss is too small for any row to be wrong."""
+    if options.alpha or options.dropout or options.noise or options.early_stopping:
+        return False
+    return log_loss * rows.weights.sum() < np.log(2) * rows.weights[rows.weights > 0].min()
 
 
 def _hold_out(rows: Rows, fraction: float, stratify: bool, seed: int) -> Array:

@@ -118,24 +118,30 @@ def update(
 
 
 @exact_kernel
+def _geometric_sum(gain: float, count: int) -> float:
+    """((1 + gain)^count − 1) / gain, capped where it would overflow."""
+    if gain * count > 0.01:
+        return math.expm1(min(count * math.log1p(gain), 300.0)) / gain
+    total = 1.0  # the binomial series is exact to rounding here, at a fraction of the cost
+    for k in (6, 5, 4, 3, 2, 1):
+        total = 1 + total * (gain * (count - k) * (1 / (k + 1)))
+    return count * total
+
+
+@exact_kernel
 def coast(settings: Array, theta: Array, state: Array, entries: Array, steps: Array) -> None:
     """Give each of ``theta[entries]`` the penalties of its ``steps`` with zero gradient.
 
     Only for SGD and AdaGrad, whose state stands still meanwhile.
     """
     rate, l1, l2, eps = settings[LR], settings[L1], settings[L2], _eps(settings, theta)
-    growth = math.log1p(rate * l2)
+    adaptive = settings[RULE] == ADAGRAD
     for t in range(len(entries)):
-        i = entries[t]
-        if steps[t] == 0 or theta[i] == 0:
-            continue
-        if settings[RULE] == ADAGRAD:
+        i = np.uint64(entries[t])
+        if adaptive:
             rate = settings[LR] / (np.sqrt(state[0, i]) + eps)
-            growth = math.log1p(rate * l2)
-        # Each step subtracts rate·l1 and divides by 1 + rate·l2. The geometric series that results
-        # is one step at a larger rate.
-        joint = math.expm1(min(steps[t] * growth, 600.0)) / l2 if growth else steps[t] * rate
-        theta[i] = _penalise(theta[i], joint, l1, l2)
+        # Each step subtracts rate·l1 and divides by 1 + rate·l2: together, one larger step.
+        theta[i] = _penalise(theta[i], rate * _geometric_sum(rate * l2, steps[t]), l1, l2)
 
 
 @kernel

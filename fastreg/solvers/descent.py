@@ -171,7 +171,7 @@ class Descent:
         tolerance = self._tolerance(objective, options)
         progress = self.progress = self.progress.after(objective, tolerance)
         # The rate has to fall sooner than the held-out rows can end the fit.
-        patience = math.ceil(options.patience / (5 if options.early_stopping else 1))
+        patience = math.ceil(options.patience / (3 if options.early_stopping else 1))
         if progress.idle < patience or schedule in ("constant", "invscaling"):
             return progress.idle >= patience
         # An objective that still bounces is held up by the size of the steps, which will fall.

@@ -111,8 +111,13 @@ def measure_geometry(
     vector = rng.normal(size=len(matrix.scale) + 1)
     vector[-1] *= fit_intercept
     for _ in range(_POWER_STEPS):
-        vector /= np.linalg.norm(vector) or 1
+        vector /= _length(vector) or 1
         moved, no_state = vector.copy(), np.empty((0, len(vector)))
         epochs.descend(matrix, targets, epoch, np.array([0, len(sample)]), 0, moved, no_state)
         vector -= moved
-    return Geometry(mean, float(norms.max()), mean * float(np.linalg.norm(vector)))
+    return Geometry(mean, float(norms.max()), mean * _length(vector))
+
+
+def _length(vector: Array) -> float:
+    # Not through BLAS, whose threads would spin on into the first epoch.
+    return float(np.sqrt(np.square(vector).sum()))

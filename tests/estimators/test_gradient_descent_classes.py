@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -105,10 +106,20 @@ def test_a_stream_may_start_without_some_classes(rng):
         model.partial_fit(X, names[y], classes=["a", "b"])
 
 
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+def test_separation_is_named(optimizer):
+    model = GradientDescentClassifier(optimizer, alpha=0)
+    with pytest.warns(ConvergenceWarning, match="separation"):
+        model.fit([[-1], [-1], [1], [1]], [0, 0, 1, 1])
+    assert 0 < model.coef_[0, 0] < np.inf
+
+
 def test_bad_labels(rng):
     X, y = labelled(rng, 2)
     with pytest.raises(ValueError, match="one class"):
         epochs(1).fit(X, np.ones_like(y))
+    with pytest.raises(ValueError, match="class 0 has no weight"):
+        epochs(1, class_weight={0: 0}).fit(X, y)
     with pytest.raises(ValueError, match="NaN"):
         epochs(1).fit(X, np.where(y, np.nan, 0))
     with pytest.raises(ValueError, match="needs classes"):
