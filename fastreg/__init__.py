@@ -9,6 +9,7 @@ __version__ = "0.1.0"
 
 # Names that load on first use, because scikit-learn takes longer to import than all the rest.
 _LAZY = {
+    "CrossValidation": "fastreg.selection.result",
     "ElasticNet": "fastreg.estimators.elastic_net",
     "GradientDescentClassifier": "fastreg.estimators.gradient_descent",
     "GradientDescentRegressor": "fastreg.estimators.gradient_descent",
@@ -16,6 +17,7 @@ _LAZY = {
     "Model": "fastreg.model.model",
     "Moments": "fastreg.data.moments",
     "Path": "fastreg.model.path",
+    "cv_path": "fastreg.selection.cv",
     "fit_path": "fastreg.model.fit",
     "load_model": "fastreg.model.file",
     "norm": "fastreg.model.formulas",

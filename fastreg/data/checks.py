@@ -159,11 +159,11 @@ def as_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Array:
     return weights
 
 
-def as_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
+def as_labels(y: Any, n_rows: int, name: str = "y") -> tuple[Array, Array]:
     """The sorted classes of y, and each row's place among them as a float."""
     if np.ma.is_masked(y):
-        raise ValueError(f"y has a masked label in row {np.ma.getmaskarray(y).argmax()}")
-    labels = check_length(np.asarray(y), "y", n_rows)
+        raise ValueError(f"{name} has a masked label in row {np.ma.getmaskarray(y).argmax()}")
+    labels = check_length(np.asarray(y), name, n_rows)
     if hasattr(y, "isna"):
         missing = np.asarray(y.isna())
     elif labels.dtype == object:
@@ -171,11 +171,11 @@ def as_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     else:
         missing = ~np.isfinite(labels) if labels.dtype.kind == "f" else labels != labels
     if missing.any():
-        raise ValueError(f"y has a missing label (NaN, inf or None) in row {missing.argmax()}")
+        raise ValueError(f"{name} has a missing label (NaN, inf or None) in row {missing.argmax()}")
     try:
         classes, codes = np.unique(labels, return_inverse=True)
     except TypeError:
-        raise ValueError("y mixes labels of different types, such as text and numbers") from None
+        raise ValueError(f"{name} mixes labels of different types, like text and numbers") from None
     return classes, codes.astype(np.float64)
 
 

@@ -162,6 +162,10 @@ class _Changed(Dataset):
         self.n_columns, self.names, self.classes = base.n_columns, base.names, base.classes
         self.schema, self.has_offset, self.threads = base.schema, base.has_offset, base.threads
 
+    @cached_property
+    def n_rows(self) -> int:  # type: ignore[override]
+        return self._base.n_rows
+
     def reduce(self, summarise: Callable[[Rows], Summary]) -> Summary:
         self.passes += 1
         change = self._change  # so that pickling the function leaves the storage behind

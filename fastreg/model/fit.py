@@ -135,6 +135,7 @@ def warn_if_unfinished(
     alphas: Array,
     settings: Settings,
     category: type[Warning] = ConvergenceWarning,
+    n_fits: int | None = None,
 ) -> None:
     """Issue one warning for all the fits that have no optimum or stopped short of it."""
     if any(fit.separated for fit in fits):
@@ -151,7 +152,7 @@ def warn_if_unfinished(
             else "Rounding error allows no better: raise tol or alpha, or drop redundant columns."
         )
         warn(
-            f"{len(short)} of {len(fits)} fits stopped short of tol={settings.tol:g}: the duality "
-            f"gap is {fits[worst].gap:.2g} at alpha={alphas[worst]:.4g}. {remedy}",
+            f"{len(short)} of {n_fits or len(fits)} fits stopped short of tol={settings.tol:g}: "
+            f"the duality gap is {fits[worst].gap:.2g} at alpha={alphas[worst]:.4g}. {remedy}",
             category,
         )

@@ -71,7 +71,7 @@ def prefers_moments(data: Dataset, settings: Settings, n_fits: int = 1) -> bool:
 
 
 class Problem:
-    """Everything that the alphas of one path share.
+    """Everything that the alphas of one path share. ``moments`` are the data's, if already known.
 
     Attributes
     ----------
@@ -86,7 +86,9 @@ class Problem:
         Per variable and per unit of the user's alpha.
     """
 
-    def __init__(self, data: Dataset | Moments, settings: Settings) -> None:
+    def __init__(
+        self, data: Dataset | Moments, settings: Settings, moments: Moments | None = None
+    ) -> None:
         self.source, self._passes_before = data, getattr(data, "passes", 0)
         outputs: tuple[int, ...] = ()
         self.rows: Dataset | None = None
@@ -99,8 +101,8 @@ class Problem:
             if data.has_offset:
                 data = data.map(partial(Rows.check_offset, outputs=outputs))
             self.rows = data
-            if prefers_moments(data, settings):
-                data = data.reduce(Moments.of_rows)
+            if moments or prefers_moments(data, settings):
+                data = moments or data.reduce(Moments.of_rows)
         self.data, self.settings = data, settings
         marginals = data.marginals if isinstance(data, Moments) else Marginals.of_dataset(data)
         variances = marginals.variances(data.names)

@@ -1,0 +1,122 @@
+"""`cv_path`."""
+
+from typing import Any
+
+from fastreg.data.dataset import Dataset
+from fastreg.data.intake import open_data
+from fastreg.data.moments import Moments
+from fastreg.selection.result import CrossValidation
+from fastreg.selection.validator import CrossValidator
+from fastreg.solvers.settings import Settings
+from fastreg.threads import thread_count
+
+
+def cv_path(
+    X: Any,
+    y: Any = None,
+    *,
+    cv: Any = 5,
+    shuffle: bool = False,
+    random_state: Any = None,
+    groups: Any = None,
+    scoring: str | None = None,
+    family: str = "gaussian",
+    l1_ratio: float = 1.0,
+    alphas: Any = 100,
+    eps: float | None = None,
+    fit_intercept: bool = True,
+    standardize: bool = False,
+    sample_weight: Any = None,
+    offset: Any = None,
+    penalty_factor: Any = None,
+    bounds: tuple[Any, Any] | None = None,
+    convention: str = "sklearn",
+    tol: float = 1e-6,
+    max_iter: int = 1000,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> CrossValidation:
+    """Fit a path, and estimate its error at each alpha by cross-validation.
+
+    The alphas come from all the rows. Everything else that a fold's fit depends on, its means
+    and scales included, comes from its training rows alone.
+
+    Parameters
+    ----------
+    X, y
+        As in `fit_path`. X may also be a list of `Moments`, one for each fold.
+    cv : int, "loo", splitter, or iterable of (training, validation) indices
+        A count makes contiguous folds, stratified if there are classes. "loo" leaves out each
+        row that has weight. Data read in blocks takes only a count.
+    shuffle : bool
+        Deal the rows to a count of folds at random.
+    random_state : int or NumPy generator, optional
+        The seed for ``shuffle``. Every storage gives the same folds for it.
+    groups : array of shape (rows,), optional
+        Rows with the same label stay in one fold, and "loo" leaves out one group at a time.
+        A splitter receives them.
+    scoring : {"deviance", "mse", "mae", "misclassification", "auc"}, optional
+        By default the deviance, which for least squares is the mean squared error.
+        Lower is always better, so "auc" gives 1 − AUC.
+    family, l1_ratio, alphas, eps, fit_intercept, standardize, sample_weight, offset
+        As in `fit_path`.
+    penalty_factor, bounds, convention, tol, max_iter, n_jobs, progress
+        As in `fit_path`.
+
+    Returns
+    -------
+    CrossValidation
+
+    Warns
+    -----
+    ConvergenceWarning
+        Once, if any fit stops short of ``tol``.
+    UserWarning
+        If a class has fewer rows than there are folds.
+
+    Examples
+    --------
+    >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+    >>> cv_path(X, [12.5, 13.5, 5.5, 8.5], cv="loo", alphas=[0.0]).mean.round(6)
+    array([4.])
+    """
+    settings = Settings(
+        family=family,
+        l1_ratio=l1_ratio,
+        alphas=alphas,
+        eps=eps,
+        fit_intercept=fit_intercept,
+        standardize=standardize,
+        penalty_factor=penalty_factor,
+        bounds=bounds,
+        convention=convention,
+        tol=tol,
+        max_iter=max_iter,
+    )
+    threads = thread_count(n_jobs)
+    is_summarised = isinstance(X, list | tuple) and any(isinstance(x, Moments) for x in X)
+    opened = [
+        open_data(part, y, sample_weight, offset, settings.classifies, threads)
+        for part in (_check_summaries(X, cv, shuffle, groups) if is_summarised else [X])
+    ]
+    if not (is_summarised or isinstance(opened[0], Dataset)):
+        raise ValueError("one Moments cannot be split into folds: pass a list, one for each fold")
+    validator = CrossValidator(
+        opened[0] if isinstance(opened[0], Dataset) else X,
+        settings,
+        cv=cv,
+        shuffle=shuffle,
+        random_state=random_state,
+        groups=groups,
+        scoring=scoring,
+        threads=threads,
+    )
+    return validator.run(progress=progress)[0]
+
+
+def _check_summaries(parts: Any, cv: Any, shuffle: bool, groups: Any) -> list[Moments]:
+    if len(parts) < 2 or not all(isinstance(part, Moments) for part in parts):
+        raise ValueError("a list of Moments needs one for each of at least two folds, and no more")
+    if shuffle or groups is not None or not (isinstance(cv, int) and cv in (5, len(parts))):
+        raise ValueError("each Moments in the list is a fold: leave out cv, shuffle and groups")
+    return parts

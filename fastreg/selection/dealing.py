@@ -1,0 +1,151 @@
+"""Dealing rows to folds, or to a test set, from the seed and each row's place alone.
+
+No block needs to see another, so every storage and block size deals alike.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.rows import Rows
+
+
+def as_seed(random_state: Any) -> int:
+    """A whole number from a seed, a NumPy generator of either kind, or None for a fresh one."""
+    if isinstance(random_state, Integral):
+        return checks.check_count(random_state, "random_state", 0)
+    if random_state is None:
+        random_state = np.random.default_rng()
+    if not isinstance(random_state, np.random.Generator | np.random.RandomState):
+        raise ValueError(
+            f"random_state must be a whole number, a NumPy generator or None, not {random_state!r}"
+        )
+    return int.from_bytes(random_state.bytes(8))
+
+
+def _random_words(key: tuple[int, ...], start: int, stop: int) -> Array:
+    """Part of the endless stream of 64-bit words that ``key`` names."""
+    return np.random.PCG64(key).advance(start).random_raw(stop - start)
+
+
+def _deal(key: tuple[int, ...], places: range, hands: int) -> Array:
+    """The hand of each place, when each run of ``hands`` places is dealt in a random order."""
+    start = places.start - places.start % hands
+    words = _random_words(key, start, places.stop + -places.stop % hands)
+    dealt = words.reshape(-1, hands).argsort(axis=1).ravel()
+    return dealt[places.start - start : places.stop - start]
+
+
+def _count_classes(rows: Rows, n_classes: int) -> list[tuple[int, Array, Array]]:
+    codes = rows.y.astype(np.intp)
+    earliest = np.full(n_classes, np.iinfo(np.intp).max)
+    np.minimum.at(earliest, codes, rows.first + np.arange(len(rows)))
+    return [(rows.first, np.bincount(codes, minlength=n_classes), earliest)]
+
+
+@dataclass(frozen=True)
+class Census:
+    """How many rows each class has, in all and before each block.
+
+    Attributes
+    ----------
+    starts : ndarray
+        Where each class would start, were the rows sorted by class in order of appearance.
+    """
+
+    counts: Array
+    starts: Array
+    before: dict[int, Array]
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Census":
+        """Count the classes, in one pass."""
+        assert data.classes is not None
+        count = partial(_count_classes, n_classes=len(data.classes))
+        blocks = count(data.rows) if isinstance(data, InMemory) else data.reduce(count)
+        firsts, counts, earliest = zip(*sorted(blocks, key=lambda block: block[0]), strict=True)
+        running = np.cumsum(counts, axis=0)
+        totals, order = running[-1], np.min(earliest, axis=0).argsort()
+        starts = (totals[order].cumsum() - totals[order])[order.argsort()]
+        return cls(totals, starts, dict(zip(firsts, running - counts, strict=True)))
+
+    def strata(self, rows: Rows) -> list[tuple[int, Array, range]]:
+        """Each class in a block: its code, its rows, and their places within the class."""
+        before = self.before[rows.first].tolist()
+        members = ((c, np.flatnonzero(rows.y == c)) for c in range(len(before)))
+        return [(c, own, range(before[c], before[c] + len(own))) for c, own in members if len(own)]
+
+
+def _places(rows: Rows) -> range:
+    return range(rows.first, rows.first + len(rows))
+
+
+def _in_runs(places: range, start: int, count: int, n_folds: int) -> Array:
+    """Contiguous folds of ``count`` places. The larger ones follow on from fold ``start``."""
+    sizes = count // n_folds + ((np.arange(n_folds) - start) % n_folds < count % n_folds)
+    return sizes.cumsum().searchsorted(np.arange(places.start, places.stop), "right")
+
+
+def contiguous(rows: Rows, n_folds: int, n_rows: int) -> Array:
+    """Each row's fold, as scikit-learn's KFold has it."""
+    return _in_runs(_places(rows), 0, n_rows, n_folds)
+
+
+def shuffled(rows: Rows, n_folds: int, seed: int) -> Array:
+    """Each row's fold: every run of ``n_folds`` rows has one in each."""
+    return _deal((seed, 0), _places(rows), n_folds)
+
+
+def stratified(rows: Rows, n_folds: int, census: Census, seed: int | None) -> Array:
+    """Each row's fold, such that neither folds nor their shares of a class differ by two rows.
+
+    Without a seed, these are the folds of scikit-learn's StratifiedKFold.
+    """
+    folds = np.empty(len(rows), np.intp)
+    for code, members, places in census.strata(rows):
+        start, count = census.starts[code], census.counts[code]
+        if seed is None:
+            folds[members] = _in_runs(places, start, count, n_folds)
+            continue
+        # Rows beyond a class's last full run take up where the class before it left off.
+        spare = np.arange(places.start, places.stop) - (count - count % n_folds)
+        in_turn = _deal((seed, 1), range(n_folds), n_folds)[(start + spare) % n_folds]
+        folds[members] = np.where(spare < 0, _deal((seed, 2, code), places, n_folds), in_turn)
+    return folds
+
+
+def _draw(key: tuple[int, ...], places: range, share: float) -> Array:
+    """Whether each place is drawn, when one is from every stretch of 1/``share``."""
+    here = np.arange(places.start, places.stop)
+    low, high = max(int(places.start * share) - 2, 0), int(places.stop * share) + 2
+    edges = np.rint(np.arange(low, high + 1) / share).clip(max=2**62).astype(np.int64)
+    words = (_random_words(key, low, high) >> np.uint64(1)).astype(np.int64)
+    return np.isin(here, edges[:-1] + words % np.diff(edges).clip(1))
+
+
+def _keep_side(rows: Rows, test: bool, share: float, seed: int, census: Census | None) -> Rows:
+    if census is None:
+        is_test = _draw((seed, 3), _places(rows), share)
+    else:
+        is_test = np.empty(len(rows), bool)
+        for code, members, places in census.strata(rows):
+            is_test[members] = _draw((seed, 4, code), places, share)
+    return replace(rows, weights=rows.weights * (is_test == test))
+
+
+def set_aside(data: Dataset, share: float, random_state: Any) -> tuple[Dataset, Dataset]:
+    """The rows to learn from and the test rows: each is ``data`` with the other's weights zeroed.
+
+    The test rows are ``share`` of all, to within a row, or where there are classes of each class.
+    """
+    if not 0 < checks.check_number(share, "the test size", 0, 1) < 1:
+        raise ValueError(f"the test size must lie strictly between 0 and 1, not {share!r}")
+    census = None if data.classes is None else Census.of(data)
+    keep = partial(_keep_side, share=share, seed=as_seed(random_state), census=census)
+    return data.map(partial(keep, test=False)), data.map(partial(keep, test=True))

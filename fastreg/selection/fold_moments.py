@@ -1,0 +1,128 @@
+"""The moments of every training set of a partition, by merging alone, so that nothing cancels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data.checks import refuse_non_finite
+from fastreg.data.dataset import BLOCK_ROWS, Dataset, InMemory, add_all
+from fastreg.data.moments import Moments
+from fastreg.data.rows import Rows
+from fastreg.selection.folds import Partition
+from fastreg.threads import even_slices
+
+# Every fold's moments are held at once if they fit in this many values, or in a 16th of X.
+HELD_IN_MEMORY = 2**21
+HELD_FROM_BLOCKS = 2**25
+
+
+class FoldMoments(ABC):
+    """The moments of the folds' validation rows.
+
+    Attributes
+    ----------
+    total : Moments
+        Of all the rows.
+    """
+
+    total: Moments
+    count: int
+
+    @abstractmethod
+    def of(self, folds: range) -> Moments:
+        """The moments of a run of folds."""
+
+    def training_sets(self, folds: range) -> Iterator[Moments]:
+        """For each of a run of folds, the moments of all the others."""
+        around = [run for run in (range(folds.start), range(folds.stop, self.count)) if run]
+        return self._halve(folds, [*map(self.of, around)])
+
+    def _halve(self, folds: range, outside: list[Moments]) -> Iterator[Moments]:
+        """Neighbours share all that lies outside them, so each fold costs about two merges."""
+        merged = [add_all(outside)] if outside else []
+        outside.clear()
+        if len(folds) == 1:
+            yield from merged
+            return
+        left, right = folds[: len(folds) // 2], folds[len(folds) // 2 :]
+        yield from self._halve(left, [*merged, self.of(right)])
+        yield from self._halve(right, [*merged, self.of(left)])
+
+
+class Held(FoldMoments):
+    """One summary for each fold."""
+
+    def __init__(self, parts: Sequence[Moments]) -> None:
+        self._parts, self.count, self.total = parts, len(parts), add_all(parts)
+
+    def of(self, folds: range) -> Moments:
+        return add_all(self._parts[k] for k in folds)
+
+
+class OnDemand(FoldMoments):
+    """Folds too many to hold, as in leave-one-out. Each row is read about log₂(folds) times."""
+
+    def __init__(self, data: InMemory, folds: Partition) -> None:
+        self._rows, self.count = data.rows, folds.count
+        self._order, self._starts = _sort_by_fold(folds, data.rows)
+        self.total = data.reduce(Moments.of_rows)
+
+    def of(self, folds: range) -> Moments:
+        members = self._order[self._starts[folds.start] : self._starts[folds.stop]]
+        parts = even_slices(len(members), -(-len(members) // BLOCK_ROWS))
+        return add_all(_summarise(self._rows, np.sort(members[part])) for part in parts)
+
+
+def fold_moments(data: Dataset, folds: Partition) -> FoldMoments | None:
+    """Summarise the folds, unless they are read in blocks and are too many to hold."""
+    size = folds.count * (data.n_columns + 1) ** 2
+    if isinstance(data, InMemory):
+        is_few = folds.count <= max(data.n_rows // 10, 10)
+        if not is_few or size > max(HELD_IN_MEMORY, data.rows.X.n_stored // 16):
+            return OnDemand(data, folds)
+    elif size > HELD_FROM_BLOCKS:
+        return None
+    found = data.reduce(partial(_summarise_folds, folds)).moments
+    if len(found) < folds.count:
+        raise ValueError(f"cannot make {folds.count:,} folds from {len(found):,} rows")
+    return Held([found[k] for k in range(folds.count)])
+
+
+@dataclass(frozen=True)
+class _ByFold:
+    """The moments of those folds that have rows in some blocks."""
+
+    moments: dict[int, Moments]
+
+    def __add__(self, other: "_ByFold") -> "_ByFold":
+        ours, theirs = self.moments, other.moments
+        return _ByFold(ours | theirs | {k: ours[k] + theirs[k] for k in ours if k in theirs})
+
+
+def _sort_by_fold(folds: Partition, rows: Rows) -> tuple[Array, Array]:
+    """The rows' places in order of fold, and where each fold starts among them."""
+    labels = folds.assign(rows)
+    order = labels.argsort(kind="stable")
+    return order, labels[order].searchsorted(np.arange(folds.count + 1))
+
+
+def _summarise_folds(folds: Partition, rows: Rows) -> _ByFold:
+    order, starts = _sort_by_fold(folds, rows)
+    present = np.flatnonzero(np.diff(starts)).tolist()
+    return _ByFold({k: _summarise(rows, order[starts[k] : starts[k + 1]]) for k in present})
+
+
+def _summarise(rows: Rows, members: Array) -> Moments:
+    """The moments of the rows at some ascending places."""
+    first, last = int(members[0]), int(members[-1])
+    if last - first + 1 == len(members):
+        return Moments.of_rows(rows.subset(slice(first, last + 1)))
+    try:
+        return Moments.of_rows(rows.subset(members))
+    except ValueError:
+        pass  # its message counts rows within the subset
+    refuse_non_finite(rows.X, rows.names, rows.first)

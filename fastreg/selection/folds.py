@@ -1,0 +1,221 @@
+"""What ``cv`` means. A fold is the same data with other weights, so that none copies X."""
+
+import heapq
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.rows import Rows
+from fastreg.errors import warn
+from fastreg.selection import dealing
+
+MAX_FOLDS_IN_BLOCKS = 1000
+
+
+class Folds(ABC):
+    """Pairs of training and validation rows."""
+
+    count: int
+
+    @abstractmethod
+    def _repeats(self, rows: Rows, k: int, validation: bool) -> Array:
+        """How often each row appears on one side of fold ``k``."""
+
+    def _reweigh(self, rows: Rows, k: int, validation: bool) -> Rows:
+        return replace(rows, weights=rows.weights * self._repeats(rows, k, validation))
+
+    def training(self, data: Dataset, k: int) -> Dataset:
+        """The rows that fold ``k`` is fitted on."""
+        return data.map(partial(self._reweigh, k=k, validation=False))
+
+    def validation(self, data: Dataset, k: int) -> Dataset:
+        """The rows that fold ``k`` is scored on."""
+        return data.map(partial(self._reweigh, k=k, validation=True))
+
+
+@dataclass
+class Partition(Folds):
+    """Each row validates the one fold that ``assign`` gives it, and trains the others."""
+
+    count: int
+    assign: Callable[[Rows], Array]
+
+    @classmethod
+    def of_labels(cls, labels: Array, count: int) -> "Partition":
+        """From every row's fold."""
+        return cls(count, lambda rows: labels[rows.first : rows.first + len(rows)])
+
+    def _repeats(self, rows: Rows, k: int, validation: bool) -> Array:
+        return (self.assign(rows) == k) == validation
+
+
+class Listed(Folds):
+    """Any training and validation indices, of data in memory."""
+
+    def __init__(self, pairs: list[tuple[Array, Array]]) -> None:
+        self._pairs, self.count = pairs, len(pairs)
+
+    def _repeats(self, rows: Rows, k: int, validation: bool) -> Array:
+        return np.bincount(self._pairs[k][validation], minlength=len(rows))
+
+
+def make_folds(data: Dataset, cv: Any, shuffle: bool, random_state: Any, groups: Any) -> Folds:
+    """The folds that `cv_path`'s arguments ask for."""
+    if not isinstance(shuffle, bool | np.bool_):
+        raise ValueError(f"shuffle must be True or False, not {shuffle!r}")
+    cv = 5 if cv is None else cv
+    seed = dealing.as_seed(random_state) if shuffle else None
+    if isinstance(cv, Integral):
+        count = checks.check_count(cv, "cv, as a count of folds,", 2)
+        if groups is None:
+            return _dealt(data, count, seed)
+    elif cv != "loo" if isinstance(cv, str) else not _gives_indices(cv):
+        raise ValueError(
+            "cv must be a count of folds, 'loo', a splitter, or pairs of training and "
+            f"validation indices, not {cv!r}"
+        )
+    if not isinstance(data, InMemory):
+        raise ValueError(
+            "data that is read in blocks takes only a count of folds: for 'loo', groups, "
+            "a splitter or indices, load it into memory"
+        )
+    if isinstance(cv, Integral):
+        return _grouped(_group_codes(groups, data.n_rows), count, seed)
+    if isinstance(cv, str):
+        return _leave_one_out(data, groups)
+    return _listed(data, cv, groups)
+
+
+def _gives_indices(cv: Any) -> bool:
+    return hasattr(cv, "split") or isinstance(cv, Iterable)
+
+
+def _refuse_too_many(count: int, available: int, what: str) -> None:
+    if count > available:
+        noun = what if available == 1 else f"{what}s"
+        hint = " (one sample)" if noun == "row" else ""
+        raise ValueError(f"cannot make {count:,} folds from {available:,} {noun}{hint}")
+
+
+def _dealt(data: Dataset, count: int, seed: int | None) -> Partition:
+    if isinstance(data, InMemory):
+        _refuse_too_many(count, data.n_rows, "row")
+    elif count > MAX_FOLDS_IN_BLOCKS:
+        raise ValueError(
+            f"data that is read in blocks allows {MAX_FOLDS_IN_BLOCKS:,} folds, not {count:,}"
+        )
+    if data.classes is not None:
+        census = dealing.Census.of(data)
+        _refuse_too_many(count, int(census.counts.sum()), "row")
+        _warn_of_rare_classes(data.classes, census.counts, count)
+        assign = partial(dealing.stratified, n_folds=count, census=census, seed=seed)
+    elif seed is None:
+        _refuse_too_many(count, data.n_rows, "row")
+        assign = partial(dealing.contiguous, n_folds=count, n_rows=data.n_rows)
+    else:
+        assign = partial(dealing.shuffled, n_folds=count, seed=seed)
+    if isinstance(data, InMemory):
+        return Partition.of_labels(assign(data.rows), count)
+    return Partition(count, assign)
+
+
+def _warn_of_rare_classes(classes: Array, counts: Array, n_folds: int) -> None:
+    if len(rare := np.flatnonzero(counts < n_folds)):
+        labels = classes.tolist()
+        named = [
+            f"class {labels[c]!r} has only {counts[c]} row{'s' * (counts[c] != 1)}"
+            for c in rare[:5]
+        ]
+        more = f" and {len(rare) - 5} more are as rare" if len(rare) > 5 else ""
+        warn(f"{', '.join(named)}{more}, fewer than the {n_folds} folds: use fewer folds")
+
+
+def _group_codes(groups: Any, n_rows: int) -> Array:
+    return checks.as_labels(groups, n_rows, "groups")[1].astype(np.intp)
+
+
+def _grouped(codes: Array, count: int, seed: int | None) -> Partition:
+    """Give whole groups to the fold with the fewest rows: largest first, or in a random order."""
+    sizes = np.bincount(codes)
+    _refuse_too_many(count, len(sizes), "group")
+    if seed is None:
+        order = sizes.argsort(kind="stable")[::-1]
+    else:
+        order = np.random.default_rng(seed).permutation(len(sizes))
+    folds, loads = np.empty(len(sizes), np.intp), [(0, k) for k in range(count)]
+    for group, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+        load, folds[group] = lightest = loads[0]
+        heapq.heapreplace(loads, (load + size, lightest[1]))
+    return Partition.of_labels(folds[codes], count)
+
+
+def _leave_one_out(data: InMemory, groups: Any) -> Partition:
+    """One fold for each row or group that has weight."""
+    codes = np.arange(data.n_rows) if groups is None else _group_codes(groups, data.n_rows)
+    has_weight = np.bincount(codes, data.rows.weights) > 0
+    count = int(has_weight.sum())
+    _refuse_too_many(2, count, "row" if groups is None else "group")
+    return Partition.of_labels((has_weight.cumsum() - 1).clip(0)[codes], count)
+
+
+def _listed(data: InMemory, cv: Any, groups: Any) -> Folds:
+    if hasattr(cv, "split"):
+        rows, extra = data.rows, {} if groups is None else {"groups": groups}
+        y = rows.y if data.classes is None else data.classes[rows.y.astype(np.intp)]
+        cv = cv.split(rows.X.source, y, **extra)
+    elif groups is not None:
+        raise ValueError("groups have no effect on folds that are given as indices: drop one")
+    pairs = [_check_pair(pair, k, data.n_rows) for k, pair in enumerate(cv)]
+    if not pairs:
+        raise ValueError("cv gave no folds: a generator can be used only once")
+    return _as_partition(pairs, data.n_rows) or Listed(pairs)
+
+
+def _check_pair(pair: Any, k: int, n_rows: int) -> tuple[Array, Array]:
+    try:
+        training, validation = pair
+    except (TypeError, ValueError):
+        raise ValueError(f"fold {k} must be a pair of training and validation indices") from None
+    return (
+        _check_indices(training, f"fold {k}'s training", n_rows),
+        _check_indices(validation, f"fold {k}'s validation", n_rows),
+    )
+
+
+def _check_indices(given: Any, side: str, n_rows: int) -> Array:
+    indices = np.asarray(given)
+    if indices.dtype == bool and indices.shape == (n_rows,):
+        indices = np.flatnonzero(indices)
+    if not indices.size:
+        raise ValueError(f"{side} set is empty")
+    if indices.ndim != 1 or indices.dtype.kind not in "iu":
+        raise ValueError(f"{side} rows must be a list of whole numbers, or a mask of all the rows")
+    for extreme in (indices.min(), indices.max()):
+        if not 0 <= extreme < n_rows:
+            raise ValueError(f"{side} index {extreme} is out of range: X has {n_rows} rows")
+    return indices.astype(np.intp)
+
+
+def _as_partition(pairs: list[tuple[Array, Array]], n_rows: int) -> Partition | None:
+    """The same folds as a `Partition`, which shares more work, if they are one."""
+
+    def is_every_row(*parts: Array) -> bool:
+        return sum(map(len, parts)) == n_rows and bool(
+            np.bincount(np.concatenate(parts), minlength=n_rows).all()
+        )
+
+    validations = [validation for _, validation in pairs]
+    if not (is_every_row(*validations) and all(is_every_row(*pair) for pair in pairs)):
+        return None
+    labels = np.empty(n_rows, np.intp)
+    for k, validation in enumerate(validations):
+        labels[validation] = k
+    return Partition.of_labels(labels, len(pairs))

@@ -1,0 +1,101 @@
+"""The result of `cv_path`, and the rules that choose an alpha from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.model.model import Model
+from fastreg.model.path import Path
+
+RULES = ("min", "1se")
+# Mean errors this close, as a share of the least, differ by rounding alone.
+TIE = 1e-13
+
+
+def first_least(errors: Array, margin: float = 0.0) -> int:
+    """The place of the first error within ``margin`` of the least. A NaN never wins."""
+    if np.isnan(errors).all():
+        raise ValueError("every cross-validated error is NaN, so none can be chosen")
+    least = np.nanmin(errors)
+    return int((errors <= least + TIE * abs(least) + margin).argmax())
+
+
+def standard_errors(errors: Array) -> Array:
+    """The standard error of each row's mean; NaN for a single fold."""
+    n_folds = errors.shape[1]
+    if n_folds == 1:
+        return np.full(len(errors), np.nan)
+    # In units of the largest, since squared errors squared again can overflow or underflow.
+    unit = np.abs(errors).max(axis=1).clip(np.finfo(float).tiny)
+    with np.errstate(invalid="ignore"):
+        return (errors / unit[:, None]).std(axis=1, ddof=1) * unit / np.sqrt(n_folds)
+
+
+def choose(errors: Array, rule: str) -> int:
+    """The row that a rule picks from errors of shape (descending alphas, folds)."""
+    checks.check_choice(rule, "rule", RULES)
+    mean = errors.mean(axis=1)
+    best = first_least(mean)
+    if rule == "min":
+        return best
+    return first_least(mean, float(np.nan_to_num(standard_errors(errors)[best])))
+
+
+def choose_mix(errors: Sequence[Array], rule: str) -> tuple[int, int]:
+    """The mix that reaches the least mean error, and the alpha that the rule picks for it."""
+    mix = first_least(np.array([np.fmin.reduce(each.mean(axis=1)) for each in errors]))
+    return mix, choose(errors[mix], rule)
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """The result of `cv_path`.
+
+    Attributes
+    ----------
+    alphas : ndarray of shape (alphas,)
+        In descending order.
+    errors : ndarray of shape (alphas, folds)
+        Each fold's weighted mean error. Lower is better.
+    mean, se : ndarray of shape (alphas,)
+        The mean over folds, and their standard deviation (ddof 1) / √folds.
+    alpha_min : float
+        The alpha of least mean error. Ties go to the larger.
+    alpha_1se : float
+        The largest alpha whose mean error is within one standard error of the least.
+    path : Path
+        The fit to all the rows. Its ``n_passes`` counts the folds' passes too.
+    scoring : str
+        What the errors are.
+    """
+
+    path: Path
+    errors: Array = field(repr=False)
+    scoring: str
+
+    @property
+    def alphas(self) -> Array:
+        return self.path.alphas
+
+    @property
+    def mean(self) -> Array:
+        return self.errors.mean(axis=1)
+
+    @property
+    def se(self) -> Array:
+        return standard_errors(self.errors)
+
+    @property
+    def alpha_min(self) -> float:
+        return float(self.alphas[choose(self.errors, "min")])
+
+    @property
+    def alpha_1se(self) -> float:
+        return float(self.alphas[choose(self.errors, "1se")])
+
+    def model(self, rule: str = "min") -> Model:
+        """The `Model` of all the rows at `alpha_min`, or for ``rule="1se"`` at `alpha_1se`."""
+        return self.path.model(self.alphas[choose(self.errors, rule)])

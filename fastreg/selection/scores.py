@@ -1,0 +1,130 @@
+"""The errors of fitted paths on rows that they have not seen. Lower is always better."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.moments import Moments
+from fastreg.data.rows import Rows
+from fastreg.model.model import CLASS_FAMILIES, mean_response
+from fastreg.solvers.families import FAMILIES
+from fastreg.solvers.problem import Fit
+
+SCORES = ("deviance", "mse", "mae", "misclassification", "auc")
+
+
+def check_scoring(scoring: Any, family: str, data: Dataset | Moments) -> str:
+    """The name of a score that suits the family and the storage."""
+    scoring = "deviance" if scoring is None else checks.check_choice(scoring, "scoring", SCORES)
+    if scoring in ("misclassification", "auc") and family not in CLASS_FAMILIES:
+        raise ValueError(f"scoring={scoring!r} needs classes, but the family is {family!r}")
+    if family == "gaussian" and scoring == "deviance":
+        return "mse"
+    if isinstance(data, Moments) and scoring != "mse":
+        raise ValueError(f"Moments give only the mean squared error, not {scoring!r}")
+    if scoring == "auc" and not isinstance(data, InMemory):
+        raise ValueError("scoring='auc' ranks all the rows, so data read in blocks cannot give it")
+    return scoring
+
+
+class Coefficients(NamedTuple):
+    """Several fits, dense over the columns that any of them uses.
+
+    Attributes
+    ----------
+    values : ndarray of shape (fits, outputs, len(columns))
+    intercepts : ndarray of shape (fits, outputs)
+    """
+
+    columns: Array
+    values: Array
+    intercepts: Array
+
+    @classmethod
+    def of(cls, fits: Sequence[Fit], n_columns: int) -> "Coefficients":
+        """Gather the solver's results."""
+        variables, coefs, intercepts = list(zip(*fits, strict=True))[:3]
+        outputs, places = np.divmod(np.concatenate(variables), n_columns)
+        is_used = np.bincount(places, minlength=n_columns) > 0
+        values = np.zeros((len(fits), len(intercepts[0]), is_used.sum()))
+        owners = np.arange(len(fits)).repeat([*map(len, coefs)])
+        values[owners, outputs, is_used.cumsum()[places] - 1] = np.concatenate(coefs)
+        return cls(np.flatnonzero(is_used), values, np.array(intercepts))
+
+    def linear_predictors(self, rows: Rows, which: Array) -> Array:
+        """η for some of the rows, of shape (fits, outputs, rows)."""
+        X = rows.X.source
+        terms = X[:, self.columns][which] if sparse.issparse(X) else X[np.ix_(which, self.columns)]
+        flat = self.values.reshape(self.intercepts.size, len(self.columns)) @ terms.T
+        eta = np.ascontiguousarray(flat).reshape(*self.intercepts.shape, len(which))
+        eta += self.intercepts[:, :, None]
+        return eta if rows.offset is None else eta + rows.offset[which].T
+
+
+def score(fits: Coefficients, data: Dataset | Moments, family: str, scoring: str) -> Array:
+    """Each fit's weighted mean error on the data."""
+    if isinstance(data, Moments):
+        total, weight = _squared_errors(fits, data), data.centre.weight
+    elif scoring == "auc":
+        assert isinstance(data, InMemory)
+        return 1 - _auc(fits, data)
+    else:
+        total, weight = data.reduce(partial(_total_error, fits, family, scoring))
+    if not weight:
+        raise ValueError("the validation rows are missing, or their weights are all zero")
+    return total / weight
+
+
+def _squared_errors(fits: Coefficients, moments: Moments) -> Array:
+    """Σ w·(y − η)² as a quadratic form: the residuals' scatter, plus what their mean adds."""
+    used = np.append(fits.columns, moments.n_columns)
+    directions = np.column_stack([-fits.values[:, 0], np.ones(len(fits.values))])
+    scatter = np.vecdot(directions @ moments.scatter[np.ix_(used, used)], directions)
+    bias = directions @ moments.centre.means[used] - fits.intercepts[:, 0]
+    return np.maximum(scatter, 0) + moments.centre.weight * bias**2
+
+
+def _total_error(fits: Coefficients, family: str, scoring: str, rows: Rows) -> tuple[Array, float]:
+    which = np.flatnonzero(rows.weights)
+    if not len(which):
+        return np.zeros(len(fits.values)), 0.0
+    y, weights, eta = rows.y[which], rows.weights[which], fits.linear_predictors(rows, which)
+    if scoring == "deviance":
+        _, totals = FAMILIES[family].derivatives(y, weights, eta)
+        return 2 * totals[:, 0], weights.sum()
+    if scoring == "misclassification":
+        likeliest = eta[:, 0] > 0 if family == "binomial" else eta.argmax(axis=1)
+        return (likeliest != y) @ weights, weights.sum()
+    truth = np.eye(eta.shape[1])[y.astype(np.intp)] if family == "multinomial" else y[:, None]
+    with np.errstate(over="ignore"):  # a wild fit's error is simply infinite
+        misses = np.abs(truth - mean_response(family, eta.swapaxes(1, 2)))
+        return (misses**2 if scoring == "mse" else misses).sum(axis=2) @ weights, weights.sum()
+
+
+def _auc(fits: Coefficients, data: InMemory) -> Array:
+    """The area under the ROC curve or, with more classes, its mean for each against the rest."""
+    assert data.classes is not None
+    which = np.flatnonzero(data.rows.weights)
+    y, weights = data.rows.y[which], data.rows.weights[which]
+    if len(absent := np.setdiff1d(np.arange(len(data.classes)), y)):
+        label = data.classes.tolist()[absent[0]]
+        raise ValueError(f"AUC needs every class among the validation rows, which lack {label!r}")
+    eta = fits.linear_predictors(data.rows, which)
+    if eta.shape[1] == 1:
+        return np.array([_area(ranks, y == 1, weights) for ranks in eta[:, 0]])
+    chances = mean_response("multinomial", eta.swapaxes(1, 2)).swapaxes(1, 2)
+    return np.mean([[_area(p, y == c, weights) for c, p in enumerate(fit)] for fit in chances], 1)
+
+
+def _area(ranks: Array, is_positive: Array, weights: Array) -> float:
+    """The chance that a positive row outranks a negative one, with ties counting half."""
+    _, levels = np.unique(ranks, return_inverse=True)
+    positive = np.bincount(levels, weights * is_positive)
+    negative = np.bincount(levels, weights * ~is_positive)
+    return (positive / positive.sum()) @ (negative.cumsum() - negative / 2) / negative.sum()

@@ -1,0 +1,213 @@
+"""Fitting and scoring paths on fixed folds."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.moments import Moments
+from fastreg.data.rows import Rows
+from fastreg.errors import ConvergenceWarning
+from fastreg.model.fit import warn_if_unfinished
+from fastreg.model.path import Path
+from fastreg.progress import progress_bar
+from fastreg.selection.fold_moments import FoldMoments, Held, fold_moments
+from fastreg.selection.folds import Folds, Partition, make_folds
+from fastreg.selection.result import CrossValidation
+from fastreg.selection.scores import Coefficients, check_scoring, score
+from fastreg.solvers.grid import choose_alphas
+from fastreg.solvers.problem import Fit, Problem, prefers_moments
+from fastreg.solvers.settings import Settings
+from fastreg.threads import even_slices, serial_blas, stop_if_abandoned, thread_map
+
+# Is shown a fold's number, a mix's number, and the fits of that fold and mix.
+Observer = Callable[[int, int, list[Fit]], None]
+
+
+@dataclass
+class _Tally:
+    """How the fits went, gathered from all threads."""
+
+    advance: Callable[[int], None]
+    counts: list[int] = field(default_factory=list)
+    unfinished: list[tuple[Fit, float]] = field(default_factory=list)
+
+    def solve(self, problem: Problem, alphas: Array, start: Fit | None = None) -> list[Fit]:
+        fits = []
+        for alpha, fit in zip(alphas.tolist(), problem.solve(alphas, start), strict=True):
+            stop_if_abandoned()
+            fits.append(fit)
+            if fit.separated or not fit.converged:
+                self.unfinished.append((fit, alpha))
+            self.advance(1)
+        self.counts.append(len(fits))
+        return fits
+
+    def warn(self, settings: Settings, category: type[Warning]) -> None:
+        if self.unfinished:
+            fits, alphas = zip(*self.unfinished, strict=True)
+            warn_if_unfinished(fits, np.array(alphas), settings, category, sum(self.counts))
+
+
+class _Mix(NamedTuple):
+    """One path to validate: its settings, its fit to all the rows, and their total weight."""
+
+    settings: Settings
+    path: Path
+    weight: float
+
+
+class CrossValidator:
+    """Cross-validates any number of paths on the same folds, and from the same moments.
+
+    Parameters
+    ----------
+    data : Dataset, or one Moments for each fold
+    settings : Settings
+    cv, shuffle, random_state, groups, scoring
+        As in `cv_path`.
+    n_paths : int
+        About how many paths will be asked for, which decides whether moments pay.
+    penalise_sums : bool
+        Hold alpha·Σw fixed across the folds rather than alpha, as Ridge's α and C require.
+    threads : int
+        For Moments, which do not carry their own.
+    """
+
+    def __init__(
+        self,
+        data: Dataset | Sequence[Moments],
+        settings: Settings,
+        *,
+        cv: Any = 5,
+        shuffle: bool = False,
+        random_state: Any = None,
+        groups: Any = None,
+        scoring: Any = None,
+        n_paths: int = 1,
+        penalise_sums: bool = False,
+        threads: int = 1,
+    ) -> None:
+        self.settings, self._penalise_sums = settings, penalise_sums
+        self._data: Dataset | None = None
+        self._moments: FoldMoments | None = None
+        self._passes_before, self._threads = getattr(data, "passes", 0), threads
+        if not isinstance(data, Dataset):
+            self.scoring = check_scoring(scoring, settings.family, data[0])
+            self._moments, self.n_folds = Held(data), len(data)
+            return
+        self.scoring = check_scoring(scoring, settings.family, data)
+        self.folds: Folds = make_folds(data, cv, shuffle, random_state, groups)
+        if data.has_offset:
+            is_multiple = settings.family == "multinomial"
+            outputs = data.classes.shape if is_multiple and data.classes is not None else ()
+            data = data.map(partial(Rows.check_offset, outputs=outputs))
+        self._data, self.n_folds = data, self.folds.count
+        self._threads = data.threads if isinstance(data, InMemory) else 1
+        self._summarises = prefers_moments(data, settings, n_paths)
+        is_shared = prefers_moments(data, settings, n_paths * (self.n_folds + 1))
+        if is_shared and isinstance(self.folds, Partition):
+            with serial_blas():
+                self._moments = fold_moments(data, self.folds)
+
+    def run(
+        self,
+        mixes: Sequence[Settings] | None = None,
+        progress: bool = False,
+        category: type[Warning] = ConvergenceWarning,
+        observe: Observer | None = None,
+    ) -> list[CrossValidation]:
+        """Cross-validate ``settings``, or else variants of it with other l1_ratio and alphas.
+
+        A further call, as to extend a grid, uses the same folds and moments.
+        """
+        mixes = mixes or [self.settings]
+        steps = (self.n_folds + 1) * sum(mix.n_alphas for mix in mixes)
+        with serial_blas(), progress_bar("Cross-validating", steps, progress) as advance:
+            tally = _Tally(advance)
+            total = self._moments.total if self._moments else self._summarise(self._data)
+            fitted = [self._fit_all_rows(mix, total, tally) for mix in mixes]
+            validate = partial(self._validate_run, fitted, tally, observe)
+            runs = thread_map(validate, self._runs(), self._threads)
+        tally.warn(self.settings, category)
+        by_mix = zip(*(fold for run in runs for fold in run), strict=True)
+        passes = self._data.passes - self._passes_before if self._data else 0
+        return [
+            CrossValidation(replace(mix.path, n_passes=passes), np.array(errors).T, self.scoring)
+            for mix, errors in zip(fitted, by_mix, strict=True)
+        ]
+
+    def _summarise(self, data: Dataset | None) -> Moments | None:
+        return data.reduce(Moments.of_rows) if data and self._summarises else None
+
+    def _fit_all_rows(self, settings: Settings, moments: Moments | None, tally: _Tally) -> _Mix:
+        problem = _pose(self._data, moments, settings)
+        alphas, top = choose_alphas(problem)
+        path = Path.of_fits(problem, alphas, tally.solve(problem, alphas, top))
+        return _Mix(settings, path, problem.centre.weight)
+
+    def _runs(self) -> list[range]:
+        """The folds, in runs whose members share merges, or else singly."""
+        folds = range(self.n_folds)
+        parts = even_slices(self.n_folds, self._threads if self._moments else self.n_folds)
+        return [folds[part] for part in parts]
+
+    def _validate_run(
+        self, mixes: list[_Mix], tally: _Tally, observe: Observer | None, folds: range
+    ) -> list[list[Array]]:
+        """The errors of each of some folds, for each mix."""
+        summaries: Iterator[Moments | None] = repeat(None)
+        if self._moments:
+            summaries = self._moments.training_sets(folds)
+        errors = []
+        for k, moments in zip(folds, summaries, strict=False):
+            try:
+                errors.append(self._validate(k, moments, mixes, tally, observe))
+            except ValueError as error:
+                raise ValueError(f"in fold {k} of {self.n_folds} (from 0), {error}") from error
+        return errors
+
+    def _validate(
+        self,
+        k: int,
+        moments: Moments | None,
+        mixes: list[_Mix],
+        tally: _Tally,
+        observe: Observer | None,
+    ) -> list[Array]:
+        training, validation = self._sides(k)
+        moments = moments or self._summarise(training)
+        errors = []
+        for m, mix in enumerate(mixes):
+            problem, alphas = _pose(training, moments, mix.settings), mix.path.alphas
+            if self._penalise_sums:
+                alphas = alphas * (mix.weight / problem.centre.weight)
+            fits = tally.solve(problem, alphas)
+            coefficients = Coefficients.of(fits, problem.n_columns)
+            errors.append(score(coefficients, validation, self.settings.family, self.scoring))
+            if observe:
+                observe(k, m, fits)
+        return errors
+
+    def _sides(self, k: int) -> tuple[Dataset | None, Dataset | Moments]:
+        """Fold k's training rows, if there are rows, and what it is scored on."""
+        training = self._data and self.folds.training(self._data, k)
+        if isinstance(training, InMemory):
+            training.threads = max(1, self._threads // self.n_folds)
+        if isinstance(self._moments, Held) and self.scoring == "mse":
+            return training, self._moments.of(range(k, k + 1))
+        assert self._data and training
+        validation = self.folds.validation(self._data, k)
+        validation.threads = training.threads
+        return training, validation
+
+
+def _pose(rows: Dataset | None, moments: Moments | None, settings: Settings) -> Problem:
+    source = rows or moments
+    assert source is not None
+    return Problem(source, settings, moments)
