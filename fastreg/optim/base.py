@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -41,6 +42,13 @@ def _checked_number(name: str, value: Any, limit: float) -> float:
     return float(value)
 
 
+@dataclass
+class _Clock:
+    """The step count, kept off the optimiser because its ``__setattr__`` is slow."""
+
+    step: int = 0
+
+
 class Optimizer:
     """Base of the optimisers. Each setting is an attribute that may change between steps."""
 
@@ -66,7 +74,7 @@ class Optimizer:
             setattr(self, name, value)
         self._parameters = Parameters(params)
         self._state = self._blank_state()
-        self._step = 0
+        self._clock = _Clock()
         self._small, self._pieces = _share_out([flat.size for flat in self._parameters.flat])
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -92,18 +100,18 @@ class Optimizer:
             for index, grad in enumerate(grads):
                 if not updates.all_finite(grad):
                     raise ValueError(f"gradient {index} contains NaN or infinity")
-        step = self.__dict__["_step"] = self._step + 1  # past __setattr__, which is slow
+        step = self._clock.step = self._clock.step + 1
         settings, thetas, state = self._settings, self._parameters.flat, self._state
         for i, start, stop in self._small:
             updates.update(settings, step, thetas[i], grads[i], state[i], start, stop)
         if self._pieces:
-            self._update_in_threads(grads)
+            self._update_in_threads(step, grads)
 
-    def _update_in_threads(self, grads: list[Array]) -> None:
+    def _update_in_threads(self, step: int, grads: list[Array]) -> None:
         def update(piece: tuple[int, int, int]) -> None:
             i, start, stop = piece
             theta = self._parameters.flat[i]
-            updates.update(self._settings, self._step, theta, grads[i], self._state[i], start, stop)
+            updates.update(self._settings, step, theta, grads[i], self._state[i], start, stop)
 
         thread_map(update, self._pieces, thread_count(None))
 
@@ -119,7 +127,7 @@ class Optimizer:
         return {
             "format_version": STATE_FORMAT_VERSION,
             "optimizer": type(self).__name__,
-            "step": self._step,
+            "step": self._clock.step,
             "settings": {name: getattr(self, name) for name in self._positions},
             "state": self._named_views([rows.copy() for rows in self._state]),
         }
@@ -138,7 +146,7 @@ class Optimizer:
             raise ValueError(f"the state's step must be a count, not {step!r}")
         for name, value in settings.items():
             setattr(self, name, value)
-        self._step, self._state = int(step), state
+        self._clock.step, self._state = int(step), state
 
     def _check_origin(self, state_dict: Any) -> None:
         if not isinstance(state_dict, Mapping) or "format_version" not in state_dict:

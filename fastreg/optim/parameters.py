@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
+from numpy import ndarray
 from numpy.lib.array_utils import byte_bounds
 
 from fastreg._types import Array
@@ -37,14 +38,14 @@ class Parameters:
 
     def flatten(self, grads: Any) -> list[Array]:
         """Check the gradients, and lay each out as its parameter's flat view is."""
-        if not isinstance(grads, (list, tuple)):
-            grads = [grads]
+        if type(grads) is ndarray or not isinstance(grads, (list, tuple)):
+            grads = (grads,)
         if len(grads) != len(self.arrays):
             raise ValueError(f"got {len(grads)} gradients for {len(self.arrays)} parameters")
         flat = []
         for index, array, shape, dtype, order in self._layouts:
             grad = grads[index]
-            if type(grad) is not np.ndarray or grad.shape != shape or grad.dtype is not dtype:
+            if type(grad) is not ndarray or grad.shape != shape or grad.dtype is not dtype:
                 grad = _checked_gradient(index, grad, shape, dtype)
             if not array.flags.writeable:
                 raise ValueError(f"parameter {index} is read-only")
@@ -55,7 +56,7 @@ class Parameters:
 
 
 def _check_parameter(index: int, array: Any) -> None:
-    if not isinstance(array, np.ndarray):
+    if not isinstance(array, ndarray):
         raise TypeError(
             f"parameter {index} must be a NumPy array, to be updated in place, "
             f"not {type(array).__name__}"
