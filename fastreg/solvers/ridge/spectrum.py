@@ -137,8 +137,12 @@ class _Triangle:
 
     rows: Array
 
+    @classmethod
+    def of(cls, rows: Array) -> "_Triangle":
+        return cls(np.asarray(np.linalg.qr(rows, mode="r")))
+
     def __add__(self, other: "_Triangle") -> "_Triangle":
-        return _Triangle(np.linalg.qr(np.vstack([self.rows, other.rows]), mode="r"))
+        return _Triangle.of(np.vstack([self.rows, other.rows]))
 
 
 def _triangle(frame: Frame, rows: Rows) -> _Triangle:
@@ -148,6 +152,6 @@ def _triangle(frame: Frame, rows: Rows) -> _Triangle:
     def decompose(run: slice, values: Array) -> _Triangle:
         ones = np.ones((len(values), int(frame.has_intercept)))
         block = np.hstack([ones, values, responses[run]]) * roots[run, None]
-        return _Triangle(np.linalg.qr(block[roots[run] > 0], mode="r"))
+        return _Triangle.of(block[roots[run] > 0])
 
     return add_all(decompose(*run) for run in frame.dense_runs(rows))
