@@ -37,6 +37,13 @@ class Block(NamedTuple):
         return sum(part.nbytes for c in held for part in (c if isinstance(c, Levels) else [c]))
 
 
+class Spelling(NamedTuple):
+    """How a file writes numbers and dates, or None where its first rows do not show it."""
+
+    decimal: str | None
+    day_first: bool | None
+
+
 class Reader:
     """Reads some columns of one file as given types, and others ``as_they_are``.
 
@@ -61,29 +68,29 @@ class Reader:
 
     def read(self, piece: Piece) -> tuple[dict[str, Any], pa.Table]:
         """A piece's typed columns by name, and a table of the others."""
-        table = self.file.parse(piece, self.names, self._numbers)
-        if table is None and self._spelling[0] == ",":
-            table = self.file.parse(piece, self.names, self._numbers, ",")
-        if table is None:
-            table = self.file.parse(piece, self.names)
-        assert table is not None
+        table = self._parse(piece)
         columns = self._finite_numbers(table)
         text = self._text(table, "number")
-        decimal = (self._spelling[0] or values.decimal_mark(text)) if text else "."
+        decimal = (self._spelling.decimal or values.decimal_mark(text)) if text else "."
         for name, column in self._columns.items():
             try:
                 if name not in columns:
                     columns[name] = self._convert(table[name], column, decimal)
             except BadValue as bad:
                 place = f"{self.file.place(piece.number, bad.row)}, column {show(name)}"
-                raise ValueError(
-                    f"{place}: {bad.problem}{self._advice.get(column.name, '')}"
-                ) from None
+                advice = self._advice.get(column.name, "")
+                raise ValueError(f"{place}: {bad.problem}{advice}") from None
             except pa.ArrowException as error:
                 raise ValueError(f"{self.file.path}, column {show(name)}: {error}") from None
-        return {c.name: columns[name] for name, c in self._columns.items()}, table.select(
-            self._kept
-        )
+        renamed = {column.name: columns[name] for name, column in self._columns.items()}
+        return renamed, table.select(self._kept)
+
+    def _parse(self, piece: Piece) -> pa.Table:
+        """Numbers are fastest parsed as such. If that fails, they stay text for a closer look."""
+        table = self.file.parse_numbers(piece, self.names, self._numbers, ".")
+        if table is None and self._spelling.decimal == ",":
+            table = self.file.parse_numbers(piece, self.names, self._numbers, ",")
+        return self.file.parse(piece, self.names) if table is None else table
 
     def _finite_numbers(self, table: pa.Table) -> dict[str, Any]:
         """The common case, in one call for all columns."""
@@ -102,9 +109,8 @@ class Reader:
         if wanted.type == "number":
             return values.as_numbers(column, decimal)
         if wanted.type == "date":
-            return values.as_days(
-                column, self._spelling[1] if values.is_text(column.type) else None
-            )
+            day_first = self._spelling.day_first if values.is_text(column.type) else None
+            return values.as_days(column, day_first)
         return values.as_levels(column, set(self.file.missing_text).difference(wanted.levels))
 
     def _of_type(self, kind: str) -> list[str]:
@@ -116,13 +122,12 @@ class Reader:
         return [values.plain(table[name]) for name in self._of_type(kind) if name in text]
 
     @cached_property
-    def _spelling(self) -> tuple[str | None, bool | None]:
-        """The decimal mark, and whether days come first, where the file's first rows show them."""
+    def _spelling(self) -> Spelling:
         sample = self.file.sample(self.names)
         decimal = values.decimal_mark(self._text(sample, "number"))
         if decimal is None and any(sample[n].type == pa.float64() for n in self._of_type("number")):
             decimal = "."
-        return decimal, is_day_first(self._text(sample, "date"))
+        return Spelling(decimal, is_day_first(self._text(sample, "date")))
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class CsvFile(TableFile):
                 text += more
         if text.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise ValueError(f"{self.path} is a spreadsheet or a zip archive: save it as CSV")
-        if b"\0" in text[:100]:
+        if b"\0" in text[:100].partition(b"\n")[0]:  # as in UTF-16
             self._refuse_encoding(1)
         return text.splitlines(keepends=True)
 
@@ -112,11 +112,9 @@ class CsvFile(TableFile):
         end = text.rfind(b"\r", end, -1) + 1 or end
         return rows.end() if b'"' in text and (rows := self._rows.match(text, 0, end)) else end
 
-    def parse(
-        self, piece: Piece, names: Sequence[str], numbers: Collection[str] = (), decimal: str = "."
+    def parse_numbers(
+        self, piece: Piece, names: Sequence[str], numbers: Collection[str], decimal: str
     ) -> pa.Table | None:
-        if not numbers:
-            return self._parse_text(piece, names)
         types = {name: pa.float64() if name in numbers else pa.string() for name in names}
         with suppress(pa.ArrowInvalid):
             return self._read(piece, names, types, decimal)
@@ -124,12 +122,12 @@ class CsvFile(TableFile):
 
     def sample(self, names: Sequence[str]) -> pa.Table:
         piece = next(self.pieces())
-        text = self._parse_text(piece, names)
+        text = self.parse(piece, names)
         typed = self._read(piece, names, {}, on_ragged=lambda row: "skip")
         pairs = zip(typed.columns, text.columns, strict=True)
         return pa.table([one if is_number(one.type) else other for one, other in pairs], names)
 
-    def _parse_text(self, piece: Piece, names: Sequence[str]) -> pa.Table:
+    def parse(self, piece: Piece, names: Sequence[str]) -> pa.Table:
         self._check_text(piece.content, lambda: self._first_line(piece.number))
         ragged = []
 

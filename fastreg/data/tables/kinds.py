@@ -1,8 +1,5 @@
 """Telling numbers, dates and categories apart."""
 
-import re
-
-import numpy as np
 import pyarrow as pa
 
 from fastreg.data.tables.dates import DATE_LIKE
@@ -13,7 +10,6 @@ NUMBER_LIKE = (
     r"^[(+\-−']?\p{Sc}?\p{Zs}?[+\-−]?[.,]?\d+([.,'’_\p{Zs}]\d{3})*([.,]\d*)?([eE][+-]?\d+)?"
     r"\p{Zs}?[%\p{Sc}]?[)-]?$|^=\"[\d.,-]+\"$"
 )
-MIN_ROW_NUMBERS = 10
 
 
 def kind_of_text(text: pa.Array) -> str:
@@ -37,14 +33,4 @@ def kind_of(column: pa.ChunkedArray) -> str | None:
         return kind_of_text(plain(column))
     return (
         "category" if pa.types.is_dictionary(stored) or stored in (pa.bool_(), pa.null()) else None
-    )
-
-
-def looks_like_row_number(name: str, numbers: np.ndarray) -> bool:
-    """Whether whole numbers never repeat, and either leave no gaps or are called an identifier."""
-    if len(numbers) < MIN_ROW_NUMBERS or not numbers[0].is_integer() or (numbers % 1).any():
-        return False
-    named = re.search(r"(?i)^unnamed: |(^|[ _.])(id|index|row)$", name) is not None
-    return (named or np.ptp(numbers) == len(numbers) - 1) and len(np.unique(numbers)) == len(
-        numbers
     )

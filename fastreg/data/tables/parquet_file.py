@@ -1,6 +1,6 @@
 """Parquet files, read a batch at a time however large their row groups are."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ class ParquetFile(TableFile):
     """A Parquet file. Its columns have types of their own."""
 
     n_rows: int
+    has_types = True
 
     def __init__(self, path: str) -> None:
         super().__init__(path)
@@ -54,9 +55,7 @@ class ParquetFile(TableFile):
             if row != self.n_rows:
                 raise OSError(f"it has {row:,} of its {self.n_rows:,} rows")
 
-    def parse(
-        self, piece: Piece, names: Sequence[str], numbers: Collection[str] = (), decimal: str = "."
-    ) -> pa.Table:
+    def parse(self, piece: Piece, names: Sequence[str]) -> pa.Table:
         return piece.content
 
     def sample(self, names: Sequence[str]) -> pa.Table:

@@ -9,7 +9,7 @@ from fastreg.data.dataset import Dataset, Source
 from fastreg.data.schema import Input, Schema, check_degree
 from fastreg.data.tables.blocks import Task, tasks
 from fastreg.data.tables.errors import check_encoding
-from fastreg.data.tables.files import PathLike, find_files
+from fastreg.data.tables.files import PathLike, find_files, open_table
 from fastreg.data.tables.layout import Layout
 from fastreg.data.tables.listener import Listener
 from fastreg.data.tables.pipeline import Pipeline
@@ -60,8 +60,11 @@ def scan(
     """
     check_degree(degree, 0)
     checks.check_choice(missing, "missing", ("drop", "error"))
-    paths, encoding = find_files(files), check_encoding(encoding or "utf-8")
-    plan = Plan(paths, encoding, target, weight, offset, _names(ignore), _names(categorical))
+    if not isinstance(target, str):
+        raise TypeError(f"target must be the name of a column, not {type(target).__name__}")
+    encoding = check_encoding(encoding or "utf-8")
+    tables = [open_table(path, [target], encoding) for path in find_files(files)]
+    plan = Plan(tables, target, weight, offset, _names(ignore), _names(categorical))
     return Scan(plan, missing, degree)
 
 
@@ -107,7 +110,9 @@ class Scan(Source):
         size = sum(count or 0 for count in counts) * len(columns) * VALUE_BYTES
         spill = Spill(IN_MEMORY_BYTES) if None in counts or size <= IN_MEMORY_BYTES else None
         if spill is None:
-            columns = [c for c in columns if c.type == "category" or c.name in self.plan.unseen]
+            columns = [
+                c for c in columns if c.type == "category" or c.name in self.plan.blank_at_first
+            ]
         survey, rows = Survey(columns, self.plan.declared), 0
         with Pipeline(threads) as pipeline:
             readers = self.plan.readers(columns) if columns else []

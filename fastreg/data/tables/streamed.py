@@ -75,7 +75,7 @@ class Streamed(Dataset):
             block = load()
             return *self.layout.select(block), block.progress
 
-        self.passes += 1
+        self.count_pass()
         total = Tally()
         for values, tally, progress in pipeline.map(select, self._loads()):
             total += tally

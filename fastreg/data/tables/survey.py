@@ -10,6 +10,7 @@ from fastreg.data.schema import Input
 from fastreg.data.tables.blocks import Block
 from fastreg.data.tables.errors import show
 from fastreg.data.tables.kinds import kind_of_text
+from fastreg.data.tables.suspects import Totals
 
 MAX_LEVELS = 100_000
 
@@ -21,7 +22,7 @@ class Survey:
     """
 
     def __init__(self, columns: Collection[Input], declared: Collection[str]) -> None:
-        self._declared = declared
+        self._declared, self.totals = declared, Totals(columns)
         self.empty = {column.name for column in columns}
         self.levels: dict[str, Counter[str]] = {
             column.name: Counter() for column in columns if column.type == "category"
@@ -38,16 +39,19 @@ class Survey:
                 if len(counts) > MAX_LEVELS:
                     self._check_overflow(name)
                     break
+        self.totals.add(block)
         self.empty = {name for name in self.empty if self._is_empty(name, block)}
 
     def _is_empty(self, name: str, block: Block) -> bool:
         return not self.levels[name] if name in self.levels else np.isnan(block.columns[name]).all()
 
     def _check_overflow(self, name: str) -> None:
-        if not self.is_identifier(name) and self.kind(name) == "category":
+        if name in self._declared or (
+            self.kind(name) == "category" and not self.is_identifier(name)
+        ):
             raise ValueError(
                 f"column {show(name)} has more than {MAX_LEVELS:,} levels, which is the limit: "
-                "group them, or leave it out with --ignore"
+                "group them, or leave the column out with --ignore"
             )
 
     def kind(self, name: str) -> str:
@@ -59,4 +63,4 @@ class Survey:
     def is_identifier(self, name: str) -> bool:
         """Whether a column's text is different in every row."""
         counts = self.levels.get(name, Counter())
-        return name not in self._declared and 0 < len(counts) == counts.total()
+        return 0 < len(counts) == counts.total()

@@ -37,12 +37,15 @@ class TableFile(ABC):
         The columns. One without a name is called as pandas calls it: "Unnamed: 0".
     n_rows : int or None
         None if only reading the file would tell.
+    has_types : bool
+        Whether the file says which columns are text.
     missing_text : tuple of str
         The spellings of a missing level.
     """
 
     names: tuple[str, ...]
     n_rows: int | None = None
+    has_types: bool = False
     missing_text: tuple[str, ...] = ("",)
 
     def __init__(self, path: str) -> None:
@@ -53,10 +56,14 @@ class TableFile(ABC):
         """The file in order, with at least the named columns, and in at least one piece."""
 
     @abstractmethod
-    def parse(
-        self, piece: Piece, names: Sequence[str], numbers: Collection[str] = (), decimal: str = "."
+    def parse(self, piece: Piece, names: Sequence[str]) -> pa.Table:
+        """A piece's named columns as they are stored. A malformed row raises."""
+
+    def parse_numbers(
+        self, piece: Piece, names: Sequence[str], numbers: Collection[str], decimal: str
     ) -> pa.Table | None:
-        """A piece's named columns, or None if some text in ``numbers`` is not simply a number."""
+        """As `parse`, or a short cut that converts ``numbers`` and gives None at any trouble."""
+        return self.parse(piece, names)
 
     @abstractmethod
     def sample(self, names: Sequence[str]) -> pa.Table:

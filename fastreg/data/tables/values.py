@@ -1,5 +1,7 @@
 """One Arrow column as a model's input: numbers, days, or places among a category's levels."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -102,10 +104,12 @@ def _parse_numbers(text: pa.Array, decimal: str | None) -> pa.Array:
     if not good.false_count:
         return pc.replace_substring(signed, ",", ".").cast(pa.float64())
     row = pc.indices_nonzero(pc.invert(good))[0].as_py()
-    problem = "is not a number" + " with a decimal comma, as the others are" * (decimal == ",")
-    if decimal != "," and count_matches(signed.slice(row, 1), THOUSANDS):
+    value, problem = text[row].as_py(), "is not a number"
+    if decimal is None and re.match(THOUSANDS, value):
         problem = "has a comma that may mark thousands or decimals"
-    raise BadValue(row, f"{show(text[row].as_py())} {problem}")
+    elif any(map(str.isdigit, value)):
+        problem += f" like -1234{decimal or '.'}5, with no units or thousands separators"
+    raise BadValue(row, f"{show(value)} {problem}")
 
 
 def _seconds(column: pa.Array) -> Array:
@@ -140,10 +144,13 @@ def as_levels(column: Any, missing: Iterable[str] = ("",)) -> Levels:
         spelled = [None if x is None or x != x else str(x) for x in distinct.to_pylist()]
         distinct = pa.array(spelled, pa.string())
     text = plain(distinct.cast(pa.string()), missing)
+    if pc.string_is_ascii(text).false_count:  # macOS stores an accent apart from its letter
+        composed = [x and unicodedata.normalize("NFC", x) for x in text.to_pylist()]
+        text = pa.array(composed, pa.string())
+    text = pc.replace_substring(text, "\r\n", "\n")
     text = pc.replace_substring_regex(text, r"^(-?\d+)[.,]0{1,2}$", r"\1")
-    text = pc.if_else(
-        pc.match_substring_regex(text, "(?i)^(true|false)$"), pc.ascii_lower(text), text
-    )
+    is_boolean = pc.match_substring_regex(text, "(?i)^(true|false)$")
+    text = pc.if_else(is_boolean, pc.ascii_lower(text), text)
     codes = column.indices.cast(pa.int32()).fill_null(len(text)).to_numpy()
     return Levels(pa.concat_arrays([text, pa.nulls(1, pa.string())]), codes)
 

@@ -50,6 +50,8 @@ SAVED = {
     "empty last column": text([[*row, ""] for row in ROWS], [*HEADER, ""]),
     "no last newline": text().rstrip(),
     "target's case": text(header=["x", "city", "n", "Y"]),
+    "loose accents": text().replace("ã", "a\u0303", 3),
+    "CRLF in values": text().replace("\n", "\r\n"),
     "minus sign": text().replace("-", "−"),
 }
 
@@ -113,7 +115,7 @@ def test_a_column_may_be_empty_until_its_last_rows(tmp_path):
         (text() + "?,Lima,1,1\n", "line 82, column 'x'"),
         ("title\n\nx,y\n$5,1\n$6,2\n$5,3\n", r"line 4, column 'x': '\$5'"),
         ("x;y\n1,234;1\n2;2\n", "line 2, column 'x'.*thousands or decimals"),
-        ("x;y\n1,5;1\n2,25;2\n1.234;3\n", "line 4, column 'x'.*decimal comma"),
+        ("x;y\n1,5;1\n2,25;2\n1.234;3\n", "line 4, column 'x'.*like -1234,5"),
         ("d,y\n01/02/2024,1\n03/04/2024,2\n", "line 2, column 'd'.*day or the month"),
         ("d,y\n2024-02-28,1\n2024-02-30,2\n", "line 3, column 'd'"),
         ("d,y\n31/01/24,1\n", "century"),
@@ -129,6 +131,18 @@ def test_a_column_may_be_empty_until_its_last_rows(tmp_path):
 def test_bad_files_are_refused_with_the_place(content, message, tmp_path):
     with pytest.raises(ValueError, match=rf"data\.csv.*{message}"):
         read(write(tmp_path, content))
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (numbers("234,160,3160\n,,\n"), "data.csv, line 82 looks like a row of totals"),
+        ("g,y\n" + "Oslo,1\nOSLO.,2\n" * 2, "both 'OSLO.' and 'Oslo'"),
+    ],
+    ids=["totals", "twins"],
+)
+def test_likely_mistakes_get_a_warning(content, warning, tmp_path):
+    assert warning in read(write(tmp_path, content)).said
 
 
 def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -1,0 +1,75 @@
+"""Signs that a table is not what its user thinks. They lead to warnings, and change nothing."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data.schema import Input
+from fastreg.data.tables.blocks import Block
+from fastreg.data.tables.errors import show
+from fastreg.data.tables.table_file import TableFile, fold
+
+MIN_ROW_NUMBERS = 10
+MIN_SUMMED = 4
+COLUMNS_SUMMED = 8
+
+
+def row_numbers(columns: dict[str, Array]) -> Iterator[str]:
+    """Whole numbers that never repeat, and either leave no gaps or are called an identifier."""
+    for name, column in columns.items():
+        numbers = column[~np.isnan(column)]
+        if len(numbers) < MIN_ROW_NUMBERS or numbers[0] % 1 or (numbers % 1).any():
+            continue
+        named = re.search(r"(?i)^unnamed: |(^|[ _.])(id|index|row)$", name)
+        gapless = np.ptp(numbers) == len(numbers) - 1
+        if (named or gapless) and len(np.unique(numbers)) == len(numbers):
+            yield f"column {show(name)} looks like a row number: if so, name it in --ignore"
+
+
+def twin_levels(inputs: Iterable[Input]) -> Iterator[str]:
+    """Levels that differ only as "Oslo" does from "OSLO" or "Oslo."."""
+    for name, _, levels in inputs:
+        first: dict[str, str] = {}
+        for level in levels:
+            if (twin := first.setdefault(fold(level).rstrip("."), level)) != level:
+                pair = f"{show(twin)} and {show(level)}"
+                yield f"column {show(name)} has both {pair}, which are different levels"
+                break
+
+
+def partitions(files: Iterable[TableFile]) -> Iterator[str]:
+    """Folders that stand for a column's values, as in year=2024."""
+    folders = {part for file in files for part in Path(file.path).parent.parts}
+    if len(named := sorted(folder for folder in folders if "=" in folder)) > 1:
+        yield f"the names of folders such as {show(named[0])} are not read as columns"
+
+
+class Totals:
+    """Watches for files whose last row is the sum of the others, in two columns or the only one."""
+
+    def __init__(self, columns: Iterable[Input]) -> None:
+        self._names = [c.name for c in columns if c.type == "number"][-COLUMNS_SUMMED:]
+        self._sums: dict[int, Array] = {}  # by file: each column's sum, and its count of non-zeros
+        self._last: dict[int, tuple[Array, int, int]] = {}
+
+    def add(self, block: Block) -> None:
+        """Take in the next block."""
+        numbers = np.array([block.columns[name] for name in self._names], ndmin=2)
+        known = ~np.isnan(numbers)
+        if len(filled := np.flatnonzero(known.any(axis=0))):
+            with np.errstate(all="ignore"):
+                sums = np.array([numbers.sum(1, where=known), (known & (numbers != 0)).sum(1)])
+                self._sums[block.file] = self._sums.get(block.file, 0) + sums
+            self._last[block.file] = numbers[:, filled[-1]].copy(), block.piece, int(filled[-1])
+
+    def found(self, files: Sequence[TableFile]) -> Iterator[str]:
+        """A message for each such file."""
+        for file, (last, piece, row) in self._last.items():
+            sums, counts = self._sums[file]
+            summed = np.isclose(sums / 2, last, rtol=1e-4, atol=0) & (counts > MIN_SUMMED)
+            if np.count_nonzero(summed & (last != 0)) >= min(2, len(last)):
+                place = files[file].place(piece, row)
+                yield f"{place} looks like a row of totals: if so, delete it"
