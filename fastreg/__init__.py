@@ -18,6 +18,8 @@ _LAZY = {
     "Moments": "fastreg.data.moments",
     "Path": "fastreg.model.path",
     "cv_path": "fastreg.selection.cv",
+    "Ridge": "fastreg.estimators.ridge",
+    "RidgeCV": "fastreg.estimators.ridge_cv",
     "fit_path": "fastreg.model.fit",
     "load_model": "fastreg.model.file",
     "norm": "fastreg.model.formulas",

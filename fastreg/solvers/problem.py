@@ -19,7 +19,8 @@ from fastreg.solvers.likelihood import Likelihood
 from fastreg.solvers.loss import Loss, MomentLoss
 from fastreg.solvers.path import PathSolver, Solution
 from fastreg.solvers.ridge import solve as ridge
-from fastreg.solvers.ridge.system import System, Tasks
+from fastreg.solvers.ridge.system import System
+from fastreg.solvers.ridge.tasks import Tasks
 from fastreg.solvers.settings import Settings
 
 # The most columns for which moments are built unasked: 32 MiB in memory, 128 MiB from blocks.

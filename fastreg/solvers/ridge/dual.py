@@ -1,5 +1,7 @@
 """The closed form for wide data: θ = Z′a / l2, where (K + alpha)·a = y and K = Z·diag(1/l2)·Z′."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from fastreg._types import Array
@@ -9,8 +11,11 @@ from fastreg.data.matrix import PARALLEL_WORK
 from fastreg.data.sparse import compress, expand
 from fastreg.kernels.sparse import cross
 from fastreg.solvers.ridge.spectrum import Spectrum, cholesky, eigen, truncated_svd
-from fastreg.solvers.ridge.system import ROUNDING, Solutions, System, Tasks
+from fastreg.solvers.ridge.tasks import ROUNDING, Solutions, Tasks
 from fastreg.threads import even_slices, stop_if_abandoned, thread_map
+
+if TYPE_CHECKING:
+    from fastreg.solvers.ridge.system import System
 
 # Columns read at a time: enough to pay for adding their share to K, or few enough to stay in cache.
 KERNEL_COLUMNS = 1024
@@ -28,9 +33,10 @@ class Dual:
         An orthonormal basis for the intercept and the other columns.
     """
 
-    def __init__(self, system: System) -> None:
+    def __init__(self, system: "System") -> None:
         assert isinstance(system.data, InMemory)
-        self.system, self._data, self._rows = system, system.data, system.data.rows
+        self._data, self._rows = system.data, system.data.rows
+        self._frame, self._l2 = system.frame, system.l2
         self.kept = np.flatnonzero(self._rows.weights)
         self.roots = np.sqrt(self._rows.weights[self.kept] / system.frame.weight)
         self._penalised, self._free = np.flatnonzero(system.l2), np.flatnonzero(system.l2 == 0)
@@ -38,7 +44,7 @@ class Dual:
         self.unpenalised = self.roots[:, None][:, : int(system.frame.has_intercept)]
         self._free_inverse = np.empty((len(self.kept), 0))
         if len(self._free):
-            self._add_free_columns()
+            self._add_free_columns(system.norms[self._free])
         self._data.count_pass()
         runs = even_slices(len(self._penalised), self._threads)
         self.kernel = add_all(thread_map(self._kernel_of, runs, self._threads))
@@ -46,9 +52,9 @@ class Dual:
         self.kernel *= self.roots[:, None]
         self.size = float(np.linalg.norm(self.kernel))
 
-    def _add_free_columns(self) -> None:
-        runs = self.system.frame.dense_runs(self._rows, self._free)
-        columns, norms = np.vstack([values for _, values in runs]), self.system.norms[self._free]
+    def _add_free_columns(self, norms: Array) -> None:
+        runs = self._frame.dense_runs(self._rows, self._free)
+        columns = np.vstack([values for _, values in runs])
         left, sizes, right = truncated_svd(
             self.project(columns[self.kept].T * self.roots).T / norms
         )
@@ -65,7 +71,7 @@ class Dual:
         kernel, n_rows = np.zeros((len(self.kept),) * 2), len(self._rows)
         for part in self._parts(run, KERNEL_COLUMNS):
             stop_if_abandoned()
-            columns, l2 = self.system.frame.columns(self._rows, part), self.system.l2[part]
+            columns, l2 = self._frame.columns(self._rows, part), self._l2[part]
             if isinstance(columns, DenseColumns):
                 values = columns.array if len(kernel) == n_rows else columns.array[self.kept]
                 if (l2 != 1).any():
@@ -85,10 +91,10 @@ class Dual:
         """K without the unpenalised directions."""
         return self.project(self.project(self.kernel).T)
 
-    @property
-    def responses(self) -> Array:
+    def responses(self, system: "System") -> Array:
         """The centred targets, one in each row of the result."""
-        return self.system.frame.responses(self._rows)[:, self.kept] * self.roots
+        assert isinstance(system.data, InMemory)
+        return system.frame.responses(system.data.rows)[:, self.kept] * self.roots
 
     def decompose(self, alpha: float | None = None) -> Spectrum:
         """Invert K + alpha, for all alphas unless one is given.
@@ -100,22 +106,21 @@ class Dual:
         spectrum = None if alpha is None else cholesky(matrix, alpha)
         return spectrum or eigen(matrix, np.ones(len(matrix)))
 
-    def solve(self, tasks: Tasks, spectrum: Spectrum | None = None) -> Solutions:
+    def solve(self, system: "System", tasks: Tasks, by_cholesky: bool) -> Solutions:
         """With alpha·a as the dual point, the gap is ½·‖residual − alpha·a‖², even at alpha 0."""
-        alphas, responses = tasks.alphas, self.responses[tasks.targets]
-        is_single = spectrum is None and alphas.min() == alphas.max()
-        spectrum = spectrum or self.decompose(alphas[0] if is_single else None)
+        alphas, responses = tasks.alphas, self.responses(system)[tasks.targets]
+        spectrum = self.decompose(alphas[0] if by_cholesky else None)
         duals = self.project(spectrum.solve(alphas, self.project(responses)))
         unexplained = responses - duals @ self.kernel
         residuals = self.project(unexplained)
-        coefs = np.empty((len(alphas), len(self.system.l2)))
+        coefs = np.empty((len(alphas), len(self._l2)))
         coefs[:, self._free] = unexplained @ self._free_inverse
         self._fill_penalised(duals, coefs)
         allowance = ROUNDING * self.size * np.linalg.norm(duals, axis=1)
-        allowance += self.system.residual_rounding(coefs, tasks.targets)
+        allowance += system.residual_rounding(coefs, tasks.targets)
         misfit = np.linalg.norm(residuals - alphas[:, None] * duals, axis=1)
         losses, gaps = 0.5 * np.vecdot(residuals, residuals), 0.5 * (misfit + allowance) ** 2
-        return Solutions.direct(coefs, losses, gaps, "cholesky" if is_single else "svd")
+        return Solutions.direct(coefs, losses, gaps, "cholesky" if by_cholesky else "svd")
 
     def _fill_penalised(self, duals: Array, coefs: Array) -> None:
         vectors = np.zeros((len(duals), len(self._rows)))
@@ -123,8 +128,8 @@ class Dual:
 
         def fill(run: slice) -> None:
             for part in self._parts(run, max(CACHED_VALUES // len(self._rows), 256)):
-                columns = self.system.frame.columns(self._rows, part)
-                coefs[:, part] = columns.correlate(vectors) / self.system.l2[part]
+                columns = self._frame.columns(self._rows, part)
+                coefs[:, part] = columns.correlate(vectors) / self._l2[part]
 
         self._data.count_pass()
         thread_map(fill, even_slices(len(self._penalised), self._threads), self._threads)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from fastreg._types import Array
-from fastreg.solvers.ridge.dual import Dual
 from fastreg.solvers.ridge.system import System
 
 # With more variables than this, the ends of the spectrum are estimated from its diagonal.
@@ -31,7 +30,7 @@ def _spectrum_ends(system: System) -> tuple[float, float]:
         # The eigenvalues sum to the trace, and no more of them than there are rows are positive.
         return float(np.median(diagonal)) * max(len(which) / system.n_rows, 1), diagonal.sum()
     if system.is_wide and system.moments is None and system.l2.all():
-        matrix = Dual(system).projected_kernel
+        matrix = system.dual.projected_kernel
     else:
         matrix = system.gram[np.ix_(which, which)] * units * units[:, None]
     values = np.linalg.eigvalsh(matrix)

@@ -4,7 +4,8 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.solvers.ridge.spectrum import Root, Spectrum, cholesky, eigen
-from fastreg.solvers.ridge.system import ROUNDING, Solutions, System, Tasks
+from fastreg.solvers.ridge.system import System
+from fastreg.solvers.ridge.tasks import ROUNDING, Solutions, Tasks
 
 # Relative errors of an inverse: the first needs no refinement, and the second can be refined.
 ACCURATE = 1e-10
@@ -32,7 +33,7 @@ def gram_spectrum(system: System, alpha: float, error: float) -> Spectrum | None
         is_whole = len(spectrum.values) == len(system.l2)
         return is_whole and bool(spectrum.error(np.array([alpha]), system.norms)[0] <= error)
 
-    if system.l2.all() and serves(spectrum := eigen(system.gram, system.l2)):
+    if system.l2.size and system.l2.all() and serves(spectrum := eigen(system.gram, system.l2)):
         return spectrum
     return spectrum if serves(spectrum := Root.of_gram(system).spectrum(system)) else None
 
@@ -48,8 +49,8 @@ def by_svd(system: System, tasks: Tasks) -> Solutions:
 
 
 def _first_solution(system: System, spectrum: Spectrum, tasks: Tasks) -> Array:
-    along = system.products @ spectrum.basis if spectrum.along is None else spectrum.along
-    return (along[tasks.targets] * spectrum.gains(tasks.alphas)) @ spectrum.basis.T
+    along = spectrum.project(system)[tasks.targets]
+    return (along * spectrum.gains(tasks.alphas)) @ spectrum.basis.T
 
 
 def _from_gram(system: System, spectrum: Spectrum, tasks: Tasks, method: str) -> Solutions:

@@ -5,12 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from fastreg._types import Array
+from fastreg.data.dataset import InMemory
+from fastreg.data.dense import DenseMatrix
 from fastreg.solvers.ridge import primal
-from fastreg.solvers.ridge.dual import Dual
-from fastreg.solvers.ridge.system import Solutions, System, Tasks
+from fastreg.solvers.ridge.iterative import iterate
+from fastreg.solvers.ridge.system import System
+from fastreg.solvers.ridge.tasks import Solutions, Tasks
 
-# The largest order of matrix that is decomposed unasked.
-QUICK_SIDE = 4096
+METHODS = ("auto", "cholesky", "svd", "cg", "gradient")
+# Orders of matrix that are always decomposed, and that never are.
+SMALL_SIDE, MAX_SIDE = 1000, 10_000
+# What a typical run of conjugate gradients costs for each stored value, in BLAS's operations.
+ITERATING_COST = 20_000
 # The most values in the singular vectors (256 MiB).
 MAX_SVD_VALUES = 2**25
 # The share of the null objective at which a gap leaves the fitted values right to eight digits.
@@ -20,7 +27,7 @@ EXACT_GAP = 1e-16
 def applies(system: System) -> bool:
     """Whether the problem is least squares without bounds, of a size that these methods suit."""
     is_linear = system.settings.family == "gaussian" and system.is_unbounded
-    return is_linear and system.side <= QUICK_SIDE
+    return is_linear and (system.side <= MAX_SIDE or bool(system.l2.all()))
 
 
 def fit_fields(system: System, tasks: Tasks, solutions: Solutions) -> Iterator[tuple[Any, ...]]:
@@ -29,28 +36,67 @@ def fit_fields(system: System, tasks: Tasks, solutions: Solutions) -> Iterator[t
     means = np.atleast_1d(frame.target_means)[tasks.targets]
     intercepts = means - solutions.coefs @ frame.origin
     gaps = np.divide(solutions.gaps, nulls, np.zeros(len(nulls)), where=nulls > 0)
-    converged = solutions.errors <= system.settings.tol * nulls
+    converged = _converged(system, tasks, solutions)
     numbers = (part.tolist() for part in (solutions.losses, gaps, converged, solutions.iterations))
     for coefs, *rest in zip(solutions.coefs, intercepts[:, None], *numbers, strict=True):
         support = slice(None) if coefs.all() else coefs.nonzero()[0]
         yield system.variables[support], coefs[support], *rest
 
 
-def solve(system: System, tasks: Tasks) -> Solutions:
-    """Solve every task from one decomposition."""
+def solve(system: System, tasks: Tasks, method: str = "auto") -> Solutions:
+    """Solve every task by one of `METHODS`."""
     if not len(system.variables):
         losses = 0.5 * system.squares[tasks.targets]
         return Solutions.direct(np.empty((len(losses), 0)), losses, 0 * losses, "cholesky")
-    if system.is_wide and system.moments is None:
-        solutions = Dual(system).solve(tasks)
-        is_exact = solutions.gaps <= EXACT_GAP * system.squares[tasks.targets]
-        if is_exact.all() or not fits_svd(system):
+    if method in ("cg", "gradient"):
+        return iterate(system, tasks, method)
+    if method == "auto" and _iterates_sooner(system, tasks):
+        solutions = iterate(system, tasks, "cg")
+        if system.side > MAX_SIDE or _converged(system, tasks, solutions).all():
             return solutions
-    else:
-        is_single = tasks.alphas.min() == tasks.alphas.max()
-        if quick := (primal.by_cholesky if is_single else primal.by_eigenvalues)(system, tasks):
-            return quick
-    return primal.by_svd(system, tasks)
+    refuse_if_too_large(system, f"solver={method!r}", "use solver='cg'")
+    if method == "svd":
+        if system.is_wide and not fits_svd(system):
+            return system.dual.solve(system, tasks, by_cholesky=False)
+        return primal.by_svd(system, tasks)
+    return _from_products(system, tasks) or primal.by_svd(system, tasks)
+
+
+def _from_products(system: System, tasks: Tasks) -> Solutions | None:
+    """Solve from the Gram matrix or the rows' products, unless the SVD would be more accurate."""
+    is_single = tasks.alphas.min() == tasks.alphas.max()
+    if not system.is_wide or system.moments:
+        return (primal.by_cholesky if is_single else primal.by_eigenvalues)(system, tasks)
+    solutions = system.dual.solve(system, tasks, by_cholesky=is_single)
+    is_exact = solutions.gaps <= EXACT_GAP * system.squares[tasks.targets]
+    return solutions if is_exact.all() or not fits_svd(system) else None
+
+
+def _iterates_sooner(system: System, tasks: Tasks) -> bool:
+    side, data = system.side, system.data
+    if side > MAX_SIDE:
+        return True
+    has_gaps = tasks.alphas.all() and system.l2.all()
+    if side <= SMALL_SIDE or system.moments or not (has_gaps and isinstance(data, InMemory)):
+        return False
+    stored, is_single = data.rows.X.n_stored, tasks.alphas.min() == tasks.alphas.max()
+    products = side * stored if isinstance(data.rows.X, DenseMatrix) else 0
+    return ITERATING_COST * stored * len(tasks.alphas) < products + side**3 * (
+        1 if is_single else 10
+    )
+
+
+def _converged(system: System, tasks: Tasks, solutions: Solutions) -> Array:
+    return solutions.errors <= 0.5 * system.settings.tol * system.squares[tasks.targets]
+
+
+def refuse_if_too_large(system: System, what: str, remedy: str) -> None:
+    """Raise if the data are too large to decompose."""
+    if system.side > MAX_SIDE:
+        raise ValueError(
+            f"{what} needs at most {MAX_SIDE:,} rows or at most that many columns, but X has "
+            f"{system.n_rows:,} and {len(system.variables):,}: {remedy}"
+        )
 
 
 def fits_svd(system: System) -> bool:

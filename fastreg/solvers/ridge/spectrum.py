@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -10,7 +10,11 @@ from scipy.linalg import lapack
 from fastreg._types import Array
 from fastreg.data.dataset import add_all
 from fastreg.data.rows import Rows
-from fastreg.solvers.ridge.system import ROUNDING, Frame, System
+from fastreg.solvers.ridge.frame import Frame
+from fastreg.solvers.ridge.tasks import ROUNDING
+
+if TYPE_CHECKING:
+    from fastreg.solvers.ridge.system import System
 
 # Columns whose sizes differ by more than this get Jacobi's SVD, which is slow but ignores scale.
 GRADED = 1e5
@@ -37,6 +41,10 @@ class Spectrum(NamedTuple):
         """1/(values + alpha·penalised), a row for each alpha; 0 where that is lost in rounding."""
         totals = self.values + alphas[:, None] * self.penalised
         return np.divide(1, totals, np.zeros(totals.shape), where=totals > self.fuzz)
+
+    def project(self, system: "System") -> Array:
+        """Each target's products with the basis."""
+        return system.products @ self.basis if self.along is None else self.along
 
     def solve(self, alphas: Array, right: Array) -> Array:
         """Apply the inverse at each alpha to the same row of ``right``."""
@@ -79,7 +87,7 @@ class Root(NamedTuple):
     targets: Array
 
     @classmethod
-    def of_gram(cls, system: System) -> "Root":
+    def of_gram(cls, system: "System") -> "Root":
         """From moments, which resolve half the digits that the rows would."""
         norms = system.norms
         values, vectors = np.linalg.eigh(system.gram / norms / norms[:, None])
@@ -88,7 +96,7 @@ class Root(NamedTuple):
         return cls(roots * rows * norms, rows @ (system.products / norms).T / roots)
 
     @classmethod
-    def of_rows(cls, system: System) -> "Root":
+    def of_rows(cls, system: "System") -> "Root":
         """From a QR decomposition of each block of rows, and then of their triangles."""
         assert system.data is not None
         skip, count = int(system.frame.has_intercept), len(system.norms)
@@ -96,7 +104,7 @@ class Root(NamedTuple):
         left, sizes, right = truncated_svd(triangle[:count, :count] / system.norms)
         return cls(sizes[:, None] * right * system.norms, left.T @ triangle[:count, count:])
 
-    def spectrum(self, system: System) -> Spectrum:
+    def spectrum(self, system: "System") -> Spectrum:
         """Fit the unpenalised variables first, and decompose what they leave of the others."""
         is_free = system.l2 == 0
         free_norms, units = system.norms[is_free], system.l2[~is_free] ** -0.5

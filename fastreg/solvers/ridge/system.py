@@ -1,110 +1,25 @@
 """The linear system (G + alpha·diag(l2))·θ = c behind ridge, and the passes that read its rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastreg._types import Array
 from fastreg.data.dataset import InMemory
-from fastreg.data.dense import DenseColumns
 from fastreg.data.matrix import Columns
 from fastreg.data.moments import Moments
 from fastreg.data.rows import Rows
-from fastreg.data.sparse import expand
+from fastreg.data.sparse import SparseMatrix
+from fastreg.solvers.ridge.dual import Dual
+from fastreg.solvers.ridge.frame import RUN_VALUES, Frame, SparseView
+from fastreg.solvers.ridge.tasks import ROUNDING
 from fastreg.threads import even_slices
 
 if TYPE_CHECKING:
     from fastreg.solvers.problem import Problem
-
-# The relative error allowed for in a sum of products.
-ROUNDING = 4 * float(np.finfo(float).eps)
-# The most values in a temporary array.
-RUN_VALUES = 2**20
-
-
-class Tasks(NamedTuple):
-    """The fits wanted: each has an alpha and the number of its target."""
-
-    alphas: Array
-    targets: Array
-
-    def select(self, which: Array | slice) -> "Tasks":
-        return Tasks(self.alphas[which], self.targets[which])
-
-
-class Solutions(NamedTuple):
-    """A row for each task.
-
-    Attributes
-    ----------
-    gaps : ndarray
-        Absolute bounds on the objective's distance from its minimum; inf if there is none.
-    errors : ndarray
-        What is compared with the tolerance: the gap, or failing that a test of optimality.
-    """
-
-    coefs: Array
-    losses: Array
-    gaps: Array
-    errors: Array
-    iterations: Array
-    method: str
-
-    @classmethod
-    def direct(cls, coefs: Array, losses: Array, gaps: Array, method: str) -> "Solutions":
-        return cls(coefs, losses, gaps, gaps, np.ones(len(gaps), int), method)
-
-
-class Frame(NamedTuple):
-    """How to centre a block of rows. It is small, so that it can travel to the rows.
-
-    Attributes
-    ----------
-    drift : ndarray
-        The mean that is left in each column once its rounded ``origin`` is subtracted.
-    """
-
-    variables: Array
-    origin: Array
-    drift: Array
-    target_means: Array
-    weight: float
-    has_intercept: bool
-
-    def columns(self, rows: Rows, part: Array | slice = slice(None)) -> Columns:
-        return rows.take(self.variables[part], self.origin[part])
-
-    def responses(self, rows: Rows) -> Array:
-        """The centred targets, one in each row of the result."""
-        return np.atleast_2d((rows.response - self.target_means).T)
-
-    def dense_runs(
-        self, rows: Rows, part: Array | slice = slice(None)
-    ) -> Iterator[tuple[slice, Array]]:
-        """Runs of rows and their centred values, which the caller may overwrite."""
-        columns = self.columns(rows, part)
-        if isinstance(columns, DenseColumns):
-            yield slice(None), columns.array
-            return
-        by_row, width = expand(columns.for_kernels(), len(rows)).tocsr(), max(columns.shape[1], 1)
-        for run in even_slices(len(rows), len(rows) // max(RUN_VALUES // width, width)):
-            yield run, by_row[run].toarray() - columns.origin
-
-
-def _residual_sums(frame: Frame, coefs: Array, targets: Array, rows: Rows) -> tuple[Array, ...]:
-    """Σ h·r, Σ h·r² and Σ h·r·x for each row of ``coefs``, where h is a row's share of weight."""
-    columns, responses = frame.columns(rows), frame.responses(rows)
-    shares, sums = rows.weights / frame.weight, []
-    for part in even_slices(len(coefs), len(coefs) * len(rows) // RUN_VALUES):
-        residuals = responses[targets[part]] - columns.combine(coefs[part])
-        weighted = residuals * shares
-        sums.append(
-            (weighted.sum(axis=1), np.vecdot(weighted, residuals), columns.correlate(weighted))
-        )
-    return tuple(map(np.concatenate, zip(*sums, strict=True)))
 
 
 class System:
@@ -159,6 +74,11 @@ class System:
             gram += np.outer(means, means)
         return gram
 
+    @cached_property
+    def dual(self) -> Dual:
+        """The rows' products with each other."""
+        return Dual(self)
+
     def use_targets(self, targets: Array) -> None:
         """Replace y, of rows in memory, by the columns of ``targets``."""
         assert isinstance(self.data, InMemory)
@@ -175,12 +95,26 @@ class System:
 
     def measure(self, coefs: Array, targets: Array) -> tuple[Array, Array]:
         """The loss and its negative gradient at each row of ``coefs``, from one pass."""
-        assert self.data is not None
-        means, squares, pulls = self.data.reduce(
-            partial(_residual_sums, self.frame, coefs, targets)
-        )
+        means, squares, pulls = self._read(partial(_residual_sums, coefs, targets))
         means = means * self.frame.has_intercept
         return 0.5 * np.maximum(squares - means**2, 0), pulls - means[:, None] * self.frame.drift
+
+    def multiply(self, direction: Array) -> Array:
+        """G·direction, from one pass."""
+        drift = self.frame.drift
+        return self._read(partial(_curvature, direction)) - drift * (drift @ direction)
+
+    def _read(self, summarise: Callable[..., Any]) -> Any:
+        assert self.data is not None
+        if isinstance(self.data, InMemory) and isinstance(self.data.rows.X, SparseMatrix):
+            self.data.count_pass()
+            return summarise(self.frame, self.data.rows, self._sparse_view)
+        return self.data.reduce(partial(_summarise, summarise, self.frame))
+
+    @cached_property
+    def _sparse_view(self) -> SparseView:
+        assert isinstance(self.data, InMemory)
+        return SparseView(self.frame, self.data.rows, self.data.threads)
 
     def estimate(self, coefs: Array, targets: Array) -> tuple[Array, Array]:
         """As `measure`, from the Gram matrix."""
@@ -206,3 +140,25 @@ class System:
 
 def _moments_of_first_target(rows: Rows) -> Moments:
     return Moments.of_rows(rows if rows.y.ndim == 1 else replace(rows, y=rows.y[:, 0]))
+
+
+def _summarise(summarise: Callable[..., Any], frame: Frame, rows: Rows) -> Any:
+    return summarise(frame, rows, frame.columns(rows))
+
+
+def _curvature(direction: Array, frame: Frame, rows: Rows, columns: Columns | SparseView) -> Array:
+    return columns.correlate(columns.combine(direction[None]) * (rows.weights / frame.weight))[0]
+
+
+def _residual_sums(
+    coefs: Array, targets: Array, frame: Frame, rows: Rows, columns: Columns | SparseView
+) -> tuple[Array, ...]:
+    """Σ h·r, Σ h·r² and Σ h·r·x for each row of ``coefs``, where h is a row's share of weight."""
+    responses, shares, sums = frame.responses(rows), rows.weights / frame.weight, []
+    for part in even_slices(len(coefs), len(coefs) * len(rows) // RUN_VALUES):
+        residuals = responses[targets[part]] - columns.combine(coefs[part])
+        weighted = residuals * shares
+        sums.append(
+            (weighted.sum(axis=1), np.vecdot(weighted, residuals), columns.correlate(weighted))
+        )
+    return tuple(map(np.concatenate, zip(*sums, strict=True)))

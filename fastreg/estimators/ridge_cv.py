@@ -1,0 +1,235 @@
+"""`RidgeCV`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple, Self, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer
+
+from fastreg._types import Array
+from fastreg.data.dataset import InMemory
+from fastreg.errors import warn
+from fastreg.estimators.base import ConvergenceWarning
+from fastreg.estimators.ridge import RidgeBase, check_alphas
+from fastreg.selection.result import first_least
+from fastreg.selection.scores import Coefficients
+from fastreg.selection.validator import CrossValidator
+from fastreg.solvers.problem import Fit, Problem
+from fastreg.solvers.ridge.grid import ridge_alphas
+from fastreg.solvers.ridge.leave_one_out import leave_one_out
+from fastreg.solvers.settings import Settings
+from fastreg.threads import serial_blas
+
+GRID_LENGTH = 100
+# Leave-one-out residuals with a larger relative error than this draw a warning.
+TRUSTED_ERROR = 1e-4
+
+
+class _Validation(NamedTuple):
+    """Squared errors of shape (targets, alphas, folds), and scores of shape (groups, alphas).
+
+    The targets form one group, or with ``alpha_per_target`` one each.
+    """
+
+    errors: Array
+    scores: Array
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    """Hands a scorer, which wants an estimator, predictions that are already made."""
+
+    def predict(self, predictions: Array) -> Array:
+        return predictions
+
+
+class RidgeCV(RidgeBase):
+    """`Ridge`, with alpha chosen by exact leave-one-out or by other folds.
+
+    Parameters
+    ----------
+    alphas : array, float or None
+        The values to try, in `Ridge`'s units. None takes 100 that span X's spectrum.
+    cv : None, int, splitter, or iterable of (training, validation) indices
+        None or "loo" leaves out each row in turn, at the cost of about four fits. With
+        ``standardize`` it keeps the whole data's scales; other folds use their own.
+    scoring : str or callable, optional
+        A scikit-learn scorer. As there, the default is the squared error for leave-one-out, and
+        the folds' mean R² otherwise (or their squared error, if a fold's y is constant).
+    alpha_per_target : bool
+        Choose an alpha for each column of y.
+    store_cv_results : bool
+        Keep ``cv_results_``. Only for leave-one-out.
+    fit_intercept, standardize, convention, penalty_factor, tol, n_jobs
+        As in `fit_path`.
+    gcv_mode
+        Accepted as in scikit-learn, with no effect.
+
+    Attributes
+    ----------
+    alpha_, best_score_ : float or ndarray of shape (targets,)
+        Higher scores are better, and ties go to the larger alpha.
+    alphas_ : ndarray of shape (alphas,)
+        In the order given.
+    mse_path_ : ndarray of shape (alphas, folds)
+        Averaged over the targets. Leave-one-out has a fold for each row with weight.
+    cv_results_ : ndarray of shape (rows, alphas) or (rows, targets, alphas)
+        Each row's squared error times its weight or, with ``scoring``, its prediction.
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As in `Ridge`.
+
+    Examples
+    --------
+    >>> X = [[1, 1], [1, -1], [-1, 1], [-1, -1]]
+    >>> RidgeCV([0, 4]).fit(X, [12.5, 13.5, 5.5, 8.5]).mse_path_.mean(axis=1)
+    array([ 4., 11.])
+    """
+
+    def __init__(
+        self,
+        alphas: Any = (0.1, 1.0, 10.0),
+        *,
+        cv: Any = None,
+        scoring: Any = None,
+        alpha_per_target: bool = False,
+        store_cv_results: bool = False,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        convention: str = "sklearn",
+        penalty_factor: Any = None,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        gcv_mode: str | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.cv = cv
+        self.scoring = scoring
+        self.alpha_per_target = alpha_per_target
+        self.store_cv_results = store_cv_results
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.convention = convention
+        self.penalty_factor = penalty_factor
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.gcv_mode = gcv_mode
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose alpha, and fit all the rows with it. Rows in one of ``groups`` share a fold."""
+        cv = "loo" if self.cv is None else self.cv
+        is_exact = isinstance(cv, str) and cv == "loo" and groups is None
+        if self.store_cv_results and not is_exact:
+            raise ValueError("store_cv_results is only for leaving out single rows: use cv=None")
+        given = None if self.alphas is None else check_alphas(self.alphas, "alphas")
+        data, targets = self._read(X, y, sample_weight)
+        settings = self._settings(l1_ratio=0.0, alphas=GRID_LENGTH if given is None else given)
+        with serial_blas():
+            problem = self._pose(data, targets, settings)
+            if (alphas := given) is None:
+                alphas = ridge_alphas(problem.system, GRID_LENGTH, None) * self._alpha_unit(problem)
+            by_target, scaled = np.atleast_2d(targets.T), alphas / self._alpha_unit(problem)
+            if is_exact:
+                validation = self._leave_one_out(problem, data.rows.weights, by_target, scaled)
+            else:
+                validation = self._fold(data, by_target, settings, scaled, cv, groups)
+            chosen = np.full(len(by_target), self._choose(alphas, validation))
+            fits, _ = self._fit_targets(problem, chosen, "auto")
+        self._keep(problem, chosen, fits, targets.ndim)
+        if self.store_cv_results and targets.ndim == 1:
+            self.cv_results_: Array = self.cv_results_[:, 0]
+        return self
+
+    def _choose(self, alphas: Array, validation: _Validation) -> Array:
+        """Record the validation, and return each group's best alpha."""
+        errors, scores = validation
+        descending = np.argsort(-alphas, kind="stable")
+        best = descending[[first_least(-group[descending]) for group in scores]]
+        which = 0 if len(best) == 1 else slice(None)
+        self.alphas_, self.mse_path_ = (
+            alphas,
+            errors[0] if len(errors) == 1 else errors.mean(axis=0),
+        )
+        self.alpha_, self.best_score_ = alphas[best][which], scores[range(len(best)), best][which]
+        if self.alphas is None and (best == descending[-1]).any():
+            warn("the best alpha is the smallest of the grid: the data need almost no penalty")
+        return alphas[best]
+
+    def _leave_one_out(
+        self, problem: Problem, weights: Array, targets: Array, alphas: Array
+    ) -> _Validation:
+        if problem.centre.rows < 2:
+            raise ValueError("leave-one-out needs at least 2 rows with weight, but X has 1 sample")
+        residuals, error = leave_one_out(problem.system, alphas, self.convention == "sklearn")
+        if not error <= TRUSTED_ERROR:
+            warn(
+                "X is so ill-conditioned that the leave-one-out errors at small alphas may be "
+                "wrong: raise the alphas, standardize, or drop redundant columns",
+                ConvergenceWarning,
+            )
+        kept = weights > 0
+        if self.scoring is None:
+            errors = np.square(residuals, out=residuals)
+            scores = self._group(-(errors @ weights[kept]) / len(weights))  # as scikit-learn's
+        else:
+            errors, predictions = residuals**2, targets[:, None, kept] - residuals
+            scores = self._score(targets[:, kept], predictions, weights[kept])
+        if self.store_cv_results:
+            shape, is_errors = (len(weights), *errors.shape[:2]), self.scoring is None
+            self.cv_results_ = np.full(shape, 0.0 if is_errors else np.nan)
+            results = errors * weights[kept] if is_errors else predictions
+            self.cv_results_[kept] = results.transpose(2, 0, 1)
+        return _Validation(errors, scores)
+
+    def _fold(
+        self,
+        data: InMemory,
+        targets: Array,
+        settings: Settings,
+        alphas: Array,
+        cv: Any,
+        groups: Any,
+    ) -> _Validation:
+        if hasattr(cv, "split") and not isinstance(cv, str):  # every target gets the same folds
+            extra = {} if groups is None else {"groups": groups}
+            cv, groups = cv.split(data.rows.X.source, targets.T.squeeze(), **extra), None
+        if isinstance(cv, Iterable) and not isinstance(cv, str):
+            cv = list(cv)
+        settings, places = replace(settings, alphas=alphas), np.argsort(np.argsort(-alphas))
+        errors, fits = [], dict[int, list[Coefficients]]()
+
+        def remember(fold: int, mix: int, found: list[Fit]) -> None:
+            fits.setdefault(fold, []).append(Coefficients.of(found, data.n_columns))
+
+        for y in np.ascontiguousarray(targets):
+            own = InMemory(replace(data.rows, y=y), threads=data.threads)
+            sums = self.convention == "sklearn"
+            validator = CrossValidator(own, settings, cv=cv, groups=groups, penalise_sums=sums)
+            observe = None if self.scoring is None else remember
+            errors.append(validator.run(category=ConvergenceWarning, observe=observe)[0].errors)
+        mse, scores, variances = np.array(errors)[:, places], [], []
+        for k in range(validator.n_folds):
+            rows = cast(InMemory, validator.folds.validation(data, k)).rows
+            which = np.flatnonzero(rows.weights)
+            held, weights = targets[:, which], rows.weights[which]
+            variances.append([np.cov(y - y[0], aweights=weights, ddof=0) for y in held])
+            if self.scoring is not None:
+                eta = np.array([fit.linear_predictors(rows, which)[places, 0] for fit in fits[k]])
+                scores.append(self._score(held, eta, weights))
+        if scores:
+            return _Validation(mse, np.mean(scores, axis=0))
+        spread: Array = np.array(variances).T[:, None]
+        return _Validation(mse, self._group((1 - mse / spread if spread.all() else -mse).mean(2)))
+
+    def _group(self, scores: Array) -> Array:
+        return scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
+
+    def _score(self, truth: Array, predictions: Array, weights: Array) -> Array:
+        """``scoring`` for each group and alpha. Predictions are (targets, alphas, rows)."""
+        scorer = get_scorer(self.scoring)
+        extra = {} if (weights == 1).all() else {"sample_weight": weights}
+        groups = range(len(truth)) if self.alpha_per_target or len(truth) == 1 else [slice(None)]
+        by_alpha = predictions.swapaxes(0, 1)
+        return np.array(
+            [[scorer(_Echo(), fit[g].T, truth[g].T, **extra) for fit in by_alpha] for g in groups]
+        )
