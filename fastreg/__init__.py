@@ -9,14 +9,20 @@ __version__ = "0.1.0"
 
 # Names that load on first use, because scikit-learn takes longer to import than all the rest.
 _LAZY = {
+    "BaggedElasticNet": "fastreg.estimators.bagging",
     "CrossValidation": "fastreg.selection.result",
     "ElasticNet": "fastreg.estimators.elastic_net",
+    "ElasticNetCV": "fastreg.estimators.elastic_net_cv",
     "GradientDescentClassifier": "fastreg.estimators.gradient_descent",
     "GradientDescentRegressor": "fastreg.estimators.gradient_descent",
     "Lasso": "fastreg.estimators.elastic_net",
+    "LassoCV": "fastreg.estimators.elastic_net_cv",
+    "LogisticRegression": "fastreg.estimators.logistic",
+    "LogisticRegressionCV": "fastreg.estimators.logistic_cv",
     "Model": "fastreg.model.model",
     "Moments": "fastreg.data.moments",
     "Path": "fastreg.model.path",
+    "PoissonRegressor": "fastreg.estimators.poisson",
     "cv_path": "fastreg.selection.cv",
     "Ridge": "fastreg.estimators.ridge",
     "RidgeCV": "fastreg.estimators.ridge_cv",
@@ -25,6 +31,7 @@ _LAZY = {
     "norm": "fastreg.model.formulas",
     "objective": "fastreg.model.formulas",
     "soft_threshold": "fastreg.model.formulas",
+    "split": "fastreg.selection.splitting",
     "save_model": "fastreg.model.file",
     "scan": "fastreg.data.tables.scan",
 }

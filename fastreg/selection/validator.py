@@ -1,7 +1,7 @@
 """Fitting and scoring paths on fixed folds."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -13,45 +13,20 @@ from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.moments import Moments
 from fastreg.data.rows import Rows
 from fastreg.errors import ConvergenceWarning
-from fastreg.model.fit import warn_if_unfinished
 from fastreg.model.path import Path
 from fastreg.progress import progress_bar
 from fastreg.selection.fold_moments import FoldMoments, Held, fold_moments
 from fastreg.selection.folds import Folds, Partition, make_folds
 from fastreg.selection.result import CrossValidation
 from fastreg.selection.scores import Coefficients, check_scoring, score
+from fastreg.selection.tally import Tally
 from fastreg.solvers.grid import choose_alphas
 from fastreg.solvers.problem import Fit, Problem, prefers_moments
 from fastreg.solvers.settings import Settings
-from fastreg.threads import even_slices, serial_blas, stop_if_abandoned, thread_map
+from fastreg.threads import even_slices, serial_blas, thread_map
 
-# Is shown a fold's number, a mix's number, and the fits of that fold and mix.
-Observer = Callable[[int, int, list[Fit]], None]
-
-
-@dataclass
-class _Tally:
-    """How the fits went, gathered from all threads."""
-
-    advance: Callable[[int], None]
-    counts: list[int] = field(default_factory=list)
-    unfinished: list[tuple[Fit, float]] = field(default_factory=list)
-
-    def solve(self, problem: Problem, alphas: Array, start: Fit | None = None) -> list[Fit]:
-        fits = []
-        for alpha, fit in zip(alphas.tolist(), problem.solve(alphas, start), strict=True):
-            stop_if_abandoned()
-            fits.append(fit)
-            if fit.separated or not fit.converged:
-                self.unfinished.append((fit, alpha))
-            self.advance(1)
-        self.counts.append(len(fits))
-        return fits
-
-    def warn(self, settings: Settings, category: type[Warning]) -> None:
-        if self.unfinished:
-            fits, alphas = zip(*self.unfinished, strict=True)
-            warn_if_unfinished(fits, np.array(alphas), settings, category, sum(self.counts))
+# The fits of each fold and mix, under their two numbers.
+FoldFits = dict[tuple[int, int], list[Fit]]
 
 
 class _Mix(NamedTuple):
@@ -120,19 +95,20 @@ class CrossValidator:
         mixes: Sequence[Settings] | None = None,
         progress: bool = False,
         category: type[Warning] = ConvergenceWarning,
-        observe: Observer | None = None,
+        keep: FoldFits | None = None,
     ) -> list[CrossValidation]:
         """Cross-validate ``settings``, or else variants of it with other l1_ratio and alphas.
 
-        A further call, as to extend a grid, uses the same folds and moments.
+        A further call, as to extend a grid, uses the same folds and moments. The folds' own fits
+        are dropped once they are scored, unless there is a ``keep`` to put them in.
         """
         mixes = mixes or [self.settings]
         steps = (self.n_folds + 1) * sum(mix.n_alphas for mix in mixes)
         with serial_blas(), progress_bar("Cross-validating", steps, progress) as advance:
-            tally = _Tally(advance)
+            tally = Tally(advance)
             total = self._moments.total if self._moments else self._summarise(self._data)
             fitted = [self._fit_all_rows(mix, total, tally) for mix in mixes]
-            validate = partial(self._validate_run, fitted, tally, observe)
+            validate = partial(self._validate_run, fitted, tally, keep)
             runs = thread_map(validate, self._runs(), self._threads)
         tally.warn(self.settings, category)
         by_mix = zip(*(fold for run in runs for fold in run), strict=True)
@@ -145,7 +121,7 @@ class CrossValidator:
     def _summarise(self, data: Dataset | None) -> Moments | None:
         return data.reduce(Moments.of_rows) if data and self._summarises else None
 
-    def _fit_all_rows(self, settings: Settings, moments: Moments | None, tally: _Tally) -> _Mix:
+    def _fit_all_rows(self, settings: Settings, moments: Moments | None, tally: Tally) -> _Mix:
         problem = _pose(self._data, moments, settings)
         alphas, top = choose_alphas(problem)
         path = Path.of_fits(problem, alphas, tally.solve(problem, alphas, top))
@@ -158,7 +134,7 @@ class CrossValidator:
         return [folds[part] for part in parts]
 
     def _validate_run(
-        self, mixes: list[_Mix], tally: _Tally, observe: Observer | None, folds: range
+        self, mixes: list[_Mix], tally: Tally, keep: FoldFits | None, folds: range
     ) -> list[list[Array]]:
         """The errors of each of some folds, for each mix."""
         summaries: Iterator[Moments | None] = repeat(None)
@@ -167,7 +143,7 @@ class CrossValidator:
         errors = []
         for k, moments in zip(folds, summaries, strict=False):
             try:
-                errors.append(self._validate(k, moments, mixes, tally, observe))
+                errors.append(self._validate(k, moments, mixes, tally, keep))
             except ValueError as error:
                 raise ValueError(f"in fold {k} of {self.n_folds} (from 0), {error}") from error
         return errors
@@ -177,8 +153,8 @@ class CrossValidator:
         k: int,
         moments: Moments | None,
         mixes: list[_Mix],
-        tally: _Tally,
-        observe: Observer | None,
+        tally: Tally,
+        keep: FoldFits | None,
     ) -> list[Array]:
         training, validation = self._sides(k)
         moments = moments or self._summarise(training)
@@ -190,8 +166,8 @@ class CrossValidator:
             fits = tally.solve(problem, alphas)
             coefficients = Coefficients.of(fits, problem.n_columns)
             errors.append(score(coefficients, validation, self.settings.family, self.scoring))
-            if observe:
-                observe(k, m, fits)
+            if keep is not None:
+                keep[k, m] = fits
         return errors
 
     def _sides(self, k: int) -> tuple[Dataset | None, Dataset | Moments]:

@@ -1,0 +1,173 @@
+"""`ElasticNetCV` and `LassoCV`."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from fastreg.errors import warn
+from fastreg.estimators.base import ConvergenceWarning, LinearRegressor
+from fastreg.estimators.tuning import mixes_of, validator_for
+from fastreg.selection.result import choose, choose_mix
+
+
+class _PathCV(LinearRegressor):
+    """Least squares at the alpha and mix that cross-validation chooses."""
+
+    rule: str
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Cross-validate, and keep the fit to all rows. ``groups`` is as in `cv_path`."""
+        data = self._dataset(X, y, sample_weight)
+        settings = self._settings(l1_ratio=1.0)
+        mixes = mixes_of(settings, getattr(self, "l1_ratio", 1.0), "l1_ratio")
+        results = validator_for(self, data, mixes, groups).run(mixes, category=ConvergenceWarning)
+        mix, k = choose_mix([result.errors for result in results], self.rule)
+        path, chose_grid = results[mix].path, isinstance(settings.alphas, int)
+        if chose_grid and 0 < choose(results[mix].errors, "min") == settings.alphas - 1:
+            warn(
+                f"the least error is at the grid's smallest alpha, {path.alphas[-1]:.4g}, so a "
+                "weaker penalty may do better: lower eps, or give alphas"
+            )
+        which = 0 if len(mixes) == 1 else slice(None)
+        self.alphas_ = np.array([result.alphas for result in results])[which if chose_grid else 0]
+        self.mse_path_ = np.squeeze([result.errors for result in results])
+        self.alpha_ = path.alphas[k]
+        if hasattr(self, "l1_ratio"):
+            self.l1_ratio_ = path.l1_ratio
+        self.coef_, self.intercept_ = path.coefs[[k]].toarray()[0], path.intercepts[k]
+        self.dual_gap_, self.n_iter_ = path.gaps[k] * path.null_objective, int(path.n_iter[k])
+        self._describe_path(path, k)
+        return self
+
+
+class ElasticNetCV(_PathCV):
+    """`ElasticNet`, with alpha and ``l1_ratio`` chosen by cross-validation.
+
+    Parameters
+    ----------
+    l1_ratio : float or list of float
+        All are tried on the same folds.
+    alphas : int or array
+        The values, or how many to try for each mix.
+    eps : float
+        The grid's last alpha over its first.
+    cv, shuffle, random_state
+        As in `cv_path`. None is five folds.
+    rule : {"min", "1se"}
+        Take the alpha of least error, or the largest within one standard error of it. Either
+        way, the mix is the one that reaches the least error.
+    positive : bool
+        Keep every coefficient at or above zero.
+    fit_intercept, standardize, convention, penalty_factor, bounds, tol, max_iter, n_jobs
+        As in `fit_path`.
+    precompute, copy_X, verbose, selection
+        Accepted as in scikit-learn, with no effect.
+
+    Attributes
+    ----------
+    alpha_, l1_ratio_ : float
+    alphas_ : ndarray of shape (alphas,), or (mixes, alphas) where each mix has its own grid
+    mse_path_ : ndarray of shape (mixes, alphas, folds), less any axis of length one
+    coef_, intercept_, dual_gap_, n_iter_, n_features_in_, feature_names_in_
+        As in `ElasticNet`, for the fit to all rows.
+
+    Warns
+    -----
+    UserWarning
+        If ``alphas`` is a count and the least error is at the smallest.
+    """
+
+    def __init__(
+        self,
+        l1_ratio: Any = 0.5,
+        *,
+        alphas: Any = 100,
+        eps: float = 1e-3,
+        cv: Any = None,
+        shuffle: bool = False,
+        random_state: Any = None,
+        rule: str = "min",
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        convention: str = "sklearn",
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        positive: bool = False,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        precompute: Any = "auto",
+        copy_X: bool = True,
+        verbose: Any = 0,
+        selection: str = "cyclic",
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.alphas = alphas
+        self.eps = eps
+        self.cv = cv
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.rule = rule
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.convention = convention
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.positive = positive
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.precompute = precompute
+        self.copy_X = copy_X
+        self.verbose = verbose
+        self.selection = selection
+
+
+class LassoCV(_PathCV):
+    """`Lasso`, with alpha chosen by cross-validation.
+
+    The arguments and attributes are `ElasticNetCV`'s, less ``l1_ratio`` and ``l1_ratio_``.
+    """
+
+    def __init__(
+        self,
+        alphas: Any = 100,
+        *,
+        eps: float = 1e-3,
+        cv: Any = None,
+        shuffle: bool = False,
+        random_state: Any = None,
+        rule: str = "min",
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        convention: str = "sklearn",
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        positive: bool = False,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        precompute: Any = "auto",
+        copy_X: bool = True,
+        verbose: Any = 0,
+        selection: str = "cyclic",
+    ) -> None:
+        self.alphas = alphas
+        self.eps = eps
+        self.cv = cv
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.rule = rule
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.convention = convention
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.positive = positive
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.precompute = precompute
+        self.copy_X = copy_X
+        self.verbose = verbose
+        self.selection = selection

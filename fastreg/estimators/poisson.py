@@ -1,0 +1,100 @@
+"""`PoissonRegressor`."""
+
+from typing import Any, Self
+
+from sklearn.base import RegressorMixin
+from sklearn.metrics import d2_tweedie_score
+from sklearn.utils import Tags
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.estimators.base import LinearEstimator
+from fastreg.model.model import mean_response
+
+
+class PoissonRegressor(RegressorMixin, LinearEstimator):
+    """Regression of counts, with mean μ = exp(intercept + offset + x·θ).
+
+    Minimises ``mean(μ − y − y·ln(μ/y)) + alpha·(r·Σ|θ| + (1−r)/2·Σθ²)``, where r is ``l1_ratio``.
+
+    Parameters
+    ----------
+    alpha : float
+    l1_ratio : float
+    warm_start : bool
+        Start from the last fit's coefficients.
+    fit_intercept, standardize, penalty_factor, bounds, tol, max_iter, n_jobs
+        As in `fit_path`.
+    solver, verbose
+        Accepted as in scikit-learn, with no effect.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (columns,)
+    intercept_ : float
+    dual_gap_ : float
+        A bound on the objective's distance from its minimum.
+    n_iter_, n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Only if X had names.
+
+    Examples
+    --------
+    >>> model = PoissonRegressor(0.5, l1_ratio=1, tol=1e-12)
+    >>> model.fit([[0], [0], [1], [1]], [1, 3, 6, 10]).predict([[0], [1]]).round(4)
+    array([3., 7.])
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.0,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        warm_start: bool = False,
+        tol: float = 1e-6,
+        max_iter: int = 1000,
+        n_jobs: int | None = None,
+        solver: str = "lbfgs",
+        verbose: int = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.warm_start = warm_start
+        self.tol = tol
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+        self.solver = solver
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit to counts. For rates, ``offset`` is the logarithm of each row's exposure."""
+        data = self._dataset(X, y, sample_weight, offset)
+        alphas = [checks.check_number(self.alpha, "alpha")]
+        path = self._solve(
+            data, self._settings(family="poisson", alphas=alphas), self._warm_start()
+        )
+        self.coef_, self.intercept_ = path.coefs.toarray()[0], path.intercepts[0]
+        self.dual_gap_, self.n_iter_ = path.gaps[0] * path.null_objective, int(path.n_iter[0])
+        self._describe_path(path)
+        return self
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """Each row's mean count. A model that was fitted with an offset needs one."""
+        return mean_response("poisson", self._linear_predictor(X, offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """D²: 1 − the model's deviance over that of predicting the mean of y for every row."""
+        return d2_tweedie_score(y, self.predict(X, offset), sample_weight=sample_weight, power=1)

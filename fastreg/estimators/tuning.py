@@ -1,0 +1,37 @@
+"""What the estimators that cross-validate a list of mixes share."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastreg.data import checks
+from fastreg.data.dataset import Dataset
+from fastreg.selection.result import RULES
+from fastreg.selection.validator import CrossValidator
+from fastreg.solvers.settings import Settings
+
+
+def mixes_of(settings: Settings, l1_ratios: Any, name: str) -> list[Settings]:
+    """The settings at each of one or more values of ``l1_ratio``."""
+    values = np.atleast_1d(checks.as_floats(l1_ratios, name))
+    if values.ndim != 1 or not len(values):
+        raise ValueError(f"{name} must be a number or a list of at least one")
+    return [replace(settings, l1_ratio=value) for value in values.tolist()]
+
+
+def validator_for(
+    estimator: Any, data: Dataset, mixes: list[Settings], groups: Any, penalise_sums: bool = False
+) -> CrossValidator:
+    """The folds that an estimator's ``cv``, ``shuffle`` and ``random_state`` ask for."""
+    checks.check_choice(estimator.rule, "rule", RULES)
+    return CrossValidator(
+        data,
+        mixes[0],
+        cv=estimator.cv,
+        shuffle=estimator.shuffle,
+        random_state=estimator.random_state,
+        groups=groups,
+        n_paths=len(mixes),
+        penalise_sums=penalise_sums,
+    )
