@@ -15,6 +15,8 @@ from fastreg.solvers.settings import Settings
 class Logistic(LinearClassifier):
     """A classifier whose penalty is stated as C = 1/(Σw·alpha)."""
 
+    bounds: Any
+
     def _settings_at(self, Cs: Array, data: InMemory, **given: Any) -> Settings:
         for C in Cs.tolist():
             if not (isinstance(C, Real) and float(C) > 0):
@@ -25,6 +27,8 @@ class Logistic(LinearClassifier):
 
     def _keep(self, path: Path, k: int) -> None:
         self.coef_ = path.coefs[[k]].toarray().reshape(-1, self.n_features_in_)
+        if len(self.coef_) > 1 and path.alphas[k] == 0 and self.bounds is None:
+            self.coef_ -= self.coef_.mean(axis=0)  # only the classes' differences are determined
         self.intercept_ = np.array(path.intercepts[k], ndmin=1)
         self._describe_path(path, k)
 

@@ -131,7 +131,7 @@ def _warn_of_rare_classes(classes: Array, counts: Array, n_folds: int) -> None:
     if len(rare := np.flatnonzero(counts < n_folds)):
         labels = classes.tolist()
         named = [
-            f"class {labels[c]!r} has only {counts[c]} row{'s' * (counts[c] != 1)}"
+            f"class {labels[c]!r} has only {counts[c]} row{'' if counts[c] == 1 else 's'}"
             for c in rare[:5]
         ]
         more = f" and {len(rare) - 5} more are as rare" if len(rare) > 5 else ""

@@ -27,7 +27,7 @@ def check_scoring(scoring: Any, family: str, data: Dataset | Moments) -> str:
     if family == "gaussian" and scoring == "deviance":
         return "mse"
     if isinstance(data, Moments) and scoring != "mse":
-        raise ValueError(f"Moments give only the mean squared error, not {scoring!r}")
+        raise ValueError("Moments serve least squares only, and give only the mean squared error")
     if scoring == "auc" and not isinstance(data, InMemory):
         raise ValueError("scoring='auc' ranks all the rows, so data read in blocks cannot give it")
     return scoring

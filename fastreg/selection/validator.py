@@ -1,6 +1,6 @@
 """Fitting and scoring paths on fixed folds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
@@ -17,6 +17,7 @@ from fastreg.model.path import Path
 from fastreg.progress import progress_bar
 from fastreg.selection.fold_moments import FoldMoments, Held, fold_moments
 from fastreg.selection.folds import Folds, Partition, make_folds
+from fastreg.selection.in_step import in_step
 from fastreg.selection.result import CrossValidation
 from fastreg.selection.scores import Coefficients, check_scoring, score
 from fastreg.selection.tally import Tally
@@ -24,6 +25,9 @@ from fastreg.solvers.grid import choose_alphas
 from fastreg.solvers.problem import Fit, Problem, prefers_moments
 from fastreg.solvers.settings import Settings
 from fastreg.threads import even_slices, serial_blas, thread_map
+
+# The most folds that share each pass over blocks. Each holds its own solver's state.
+MAX_IN_STEP = 10
 
 # The fits of each fold and mix, under their two numbers.
 FoldFits = dict[tuple[int, int], list[Fit]]
@@ -35,6 +39,14 @@ class _Mix(NamedTuple):
     settings: Settings
     path: Path
     weight: float
+
+
+class _Work(NamedTuple):
+    """What the folds of one run share."""
+
+    mixes: list[_Mix]
+    tally: Tally
+    keep: FoldFits | None
 
 
 class CrossValidator:
@@ -71,7 +83,8 @@ class CrossValidator:
         self.settings, self._penalise_sums = settings, penalise_sums
         self._data: Dataset | None = None
         self._moments: FoldMoments | None = None
-        self._passes_before, self._threads = getattr(data, "passes", 0), threads
+        self._source, self._passes_before = data, getattr(data, "passes", 0)
+        self._threads = getattr(data, "threads", threads)
         if not isinstance(data, Dataset):
             self.scoring = check_scoring(scoring, settings.family, data[0])
             self._moments, self.n_folds = Held(data), len(data)
@@ -83,7 +96,6 @@ class CrossValidator:
             outputs = data.classes.shape if is_multiple and data.classes is not None else ()
             data = data.map(partial(Rows.check_offset, outputs=outputs))
         self._data, self.n_folds = data, self.folds.count
-        self._threads = data.threads if isinstance(data, InMemory) else 1
         self._summarises = prefers_moments(data, settings, n_paths)
         is_shared = prefers_moments(data, settings, n_paths * (self.n_folds + 1))
         if is_shared and isinstance(self.folds, Partition):
@@ -107,15 +119,13 @@ class CrossValidator:
         with serial_blas(), progress_bar("Cross-validating", steps, progress) as advance:
             tally = Tally(advance)
             total = self._moments.total if self._moments else self._summarise(self._data)
-            fitted = [self._fit_all_rows(mix, total, tally) for mix in mixes]
-            validate = partial(self._validate_run, fitted, tally, keep)
-            runs = thread_map(validate, self._runs(), self._threads)
+            work = _Work([self._fit_all_rows(mix, total, tally) for mix in mixes], tally, keep)
+            errors = self._validate_all(work)
         tally.warn(self.settings, category)
-        by_mix = zip(*(fold for run in runs for fold in run), strict=True)
-        passes = self._data.passes - self._passes_before if self._data else 0
+        passes = getattr(self._source, "passes", 0) - self._passes_before
         return [
-            CrossValidation(replace(mix.path, n_passes=passes), np.array(errors).T, self.scoring)
-            for mix, errors in zip(fitted, by_mix, strict=True)
+            CrossValidation(replace(mix.path, n_passes=passes), np.array(own).T, self.scoring)
+            for mix, own in zip(work.mixes, zip(*errors, strict=True), strict=True)
         ]
 
     def _summarise(self, data: Dataset | None) -> Moments | None:
@@ -127,58 +137,60 @@ class CrossValidator:
         path = Path.of_fits(problem, alphas, tally.solve(problem, alphas, top))
         return _Mix(settings, path, problem.centre.weight)
 
-    def _runs(self) -> list[range]:
-        """The folds, in runs whose members share merges, or else singly."""
-        folds = range(self.n_folds)
-        parts = even_slices(self.n_folds, self._threads if self._moments else self.n_folds)
-        return [folds[part] for part in parts]
+    def _validate_all(self, work: _Work) -> list[list[Array]]:
+        """Each fold's errors for each mix. Folds that merge moments go in runs, to share merges."""
+        data, folds = self._data, range(self.n_folds)
 
-    def _validate_run(
-        self, mixes: list[_Mix], tally: Tally, keep: FoldFits | None, folds: range
-    ) -> list[list[Array]]:
-        """The errors of each of some folds, for each mix."""
+        def jobs(count: int) -> list[Callable[[Dataset | None], list[list[Array]]]]:
+            runs = even_slices(self.n_folds, count)
+            return [partial(self._validate_run, work, folds[run]) for run in runs]
+
+        if data is None or isinstance(data, InMemory):
+            count = self._threads if self._moments else self.n_folds
+            runs = thread_map(lambda job: job(data), jobs(count), self._threads)
+        else:
+            are_too_large = self._summarises and not self._moments
+            runs = in_step(data, jobs(1 if are_too_large else MAX_IN_STEP))
+        return [fold for run in runs for fold in run]
+
+    def _validate_run(self, work: _Work, folds: range, data: Dataset | None) -> list[list[Array]]:
         summaries: Iterator[Moments | None] = repeat(None)
         if self._moments:
             summaries = self._moments.training_sets(folds)
         errors = []
         for k, moments in zip(folds, summaries, strict=False):
             try:
-                errors.append(self._validate(k, moments, mixes, tally, keep))
+                errors.append(self._validate(work, k, data, moments))
             except ValueError as error:
                 raise ValueError(f"in fold {k} of {self.n_folds} (from 0), {error}") from error
         return errors
 
     def _validate(
-        self,
-        k: int,
-        moments: Moments | None,
-        mixes: list[_Mix],
-        tally: Tally,
-        keep: FoldFits | None,
+        self, work: _Work, k: int, data: Dataset | None, moments: Moments | None
     ) -> list[Array]:
-        training, validation = self._sides(k)
+        training, validation = self._sides(k, data)
         moments = moments or self._summarise(training)
         errors = []
-        for m, mix in enumerate(mixes):
+        for m, mix in enumerate(work.mixes):
             problem, alphas = _pose(training, moments, mix.settings), mix.path.alphas
             if self._penalise_sums:
                 alphas = alphas * (mix.weight / problem.centre.weight)
-            fits = tally.solve(problem, alphas)
+            fits = work.tally.solve(problem, alphas)
             coefficients = Coefficients.of(fits, problem.n_columns)
             errors.append(score(coefficients, validation, self.settings.family, self.scoring))
-            if keep is not None:
-                keep[k, m] = fits
+            if work.keep is not None:
+                work.keep[k, m] = fits
         return errors
 
-    def _sides(self, k: int) -> tuple[Dataset | None, Dataset | Moments]:
+    def _sides(self, k: int, data: Dataset | None) -> tuple[Dataset | None, Dataset | Moments]:
         """Fold k's training rows, if there are rows, and what it is scored on."""
-        training = self._data and self.folds.training(self._data, k)
+        training = data and self.folds.training(data, k)
         if isinstance(training, InMemory):
             training.threads = max(1, self._threads // self.n_folds)
         if isinstance(self._moments, Held) and self.scoring == "mse":
             return training, self._moments.of(range(k, k + 1))
-        assert self._data and training
-        validation = self.folds.validation(self._data, k)
+        assert data and training
+        validation = self.folds.validation(data, k)
         validation.threads = training.threads
         return training, validation
 
