@@ -10,30 +10,40 @@ from fastreg.threads import even_slices
 
 
 class DenseColumns(Columns):
-    """Columns held as a shifted copy."""
+    """Columns Z = ``array`` − ``origin``: a shifted copy, or else a view with an origin."""
 
-    def __init__(self, array: Array) -> None:
-        self.array = array
-        self.shape, self.n_stored = array.shape, array.size
+    def __init__(self, array: Array, origin: Array | None = None) -> None:
+        self.array, self.shape, self.n_stored = array, array.shape, array.size
+        self._is_view = origin is not None
+        if self._is_view:
+            self.origin = origin
 
     def combine(self, coefs: Array) -> Array:
-        return coefs @ self.array.T
+        out = coefs @ self.array.T
+        return out - (coefs @ self.origin)[:, None] if self._is_view else out
 
     def correlate(self, vectors: Array) -> Array:
-        return vectors @ self.array
+        out = vectors @ self.array
+        return out - vectors.sum(axis=1)[:, None] * self.origin if self._is_view else out
 
     def gram(self, weights: Array) -> Array:
-        # NumPy sees that both operands are one array, and computes only a triangle.
-        if (weights == 1).all():
-            return self.array.T @ self.array
-        scaled = self.array * np.sqrt(weights)[:, None]
-        return scaled.T @ scaled
+        is_ready = not self._is_view and (weights == 1).all()
+        scaled = self.array if is_ready else self._scaled(np.sqrt(weights))
+        return scaled.T @ scaled  # NumPy sees one array twice, and computes only a triangle
 
     def cross(self, other: "DenseColumns", weights: Array) -> Array:
-        return (self.array.T * weights) @ other.array
+        return other.correlate(self._scaled(weights).T)
+
+    def _scaled(self, factors: Array) -> Array:
+        if not self._is_view:
+            return self.array * factors[:, None]
+        scaled = self.array - self.origin
+        scaled *= factors[:, None]
+        return scaled
 
     def largest(self) -> Array:
-        return np.maximum(self.array.max(axis=0), -self.array.min(axis=0))
+        highest, lowest = self.array.max(axis=0), self.array.min(axis=0)
+        return np.maximum(highest - self.origin, self.origin - lowest)
 
     def for_kernels(self) -> Array:
         self.array = np.asfortranarray(self.array)
@@ -68,6 +78,11 @@ class DenseMatrix(Matrix):
         else:
             dense.take_across_rows(self._values, self._stride, which, origin, out)
         return DenseColumns(out)
+
+    def view(self, origin: Array, weights: Array) -> Columns:
+        if self.source.dtype != np.float64:
+            return super().view(origin, weights)
+        return DenseColumns(self.source, origin)
 
     def first_non_finite(self) -> tuple[int, int, float] | None:
         for part in even_slices(self.shape[0], self.n_stored // 2**20):  # X may exceed memory

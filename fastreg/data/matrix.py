@@ -87,6 +87,10 @@ class Matrix(ABC):
     def take(self, which: Array, origin: Array, weights: Array) -> Columns:
         """Columns ``which`` less ``origin``. Rows without weight may hold any finite values."""
 
+    def view(self, origin: Array, weights: Array) -> Columns:
+        """`take` all columns, in place if possible. ``origin`` must not dwarf their spread."""
+        return self.take(np.arange(self.shape[1]), origin, weights)
+
     @abstractmethod
     def first_non_finite(self) -> tuple[int, int, float] | None:
         """The row, column and value of a NaN or infinity, if there is one."""
@@ -97,7 +101,7 @@ class Matrix(ABC):
     ) -> None:
         """Fill ``out`` with the `ColumnSums` of a run of columns."""
 
-    def _column_parts(self, parts: int) -> list[slice]:
+    def column_parts(self, parts: int) -> list[slice]:
         """Runs of columns that take about equally long to read."""
         return even_slices(self.shape[1], parts)
 
@@ -113,4 +117,4 @@ class Matrix(ABC):
 
         if threads == 1 or self.n_stored < PARALLEL_WORK:
             return ColumnSums(*sum_part(slice(0, self.shape[1])))
-        return ColumnSums(*np.hstack(thread_map(sum_part, self._column_parts(threads), threads)))
+        return ColumnSums(*np.hstack(thread_map(sum_part, self.column_parts(threads), threads)))

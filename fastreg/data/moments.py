@@ -161,7 +161,7 @@ class Moments:
             scatter[:p, :p] = columns.gram(weights)
             scatter[p] = scatter[:, p] = products
         centre = _centre(rows, origin, sums, scatter.diagonal())
-        scatter -= np.outer(sums, centre.shift)
+        add_outer(scatter, centre.shift, -centre.weight)
         underflowed = np.flatnonzero((scatter.diagonal() <= 0) & ((sums != 0) | (products != 0)))
         scatter[underflowed, underflowed] = _UNDERFLOWED
         return cls(centre, scatter, rows.names)
@@ -189,8 +189,8 @@ class Moments:
             )
             raise ValueError(f"cannot add Moments whose columns differ: {ours!r} and {theirs!r}")
         centre, apart, weight = self.centre.join(other.centre)
-        scatter = np.empty(self.scatter.shape)
-        add_outer(self.scatter, other.scatter, apart, weight, scatter)
+        scatter = self.scatter + other.scatter
+        add_outer(scatter, apart, weight)
         return Moments(centre, scatter, self.names or other.names)
 
     def __radd__(self, other: Any) -> "Moments":

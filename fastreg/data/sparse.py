@@ -10,7 +10,7 @@ from scipy.sparse import csc_array
 from fastreg._types import Array
 from fastreg.data.matrix import Columns, Matrix
 from fastreg.kernels import sparse
-from fastreg.kernels.sparse import Compressed
+from fastreg.kernels.sparse import LANES, Compressed
 
 
 def compress(matrix: Any) -> Compressed:
@@ -31,6 +31,22 @@ def expand(columns: Array | Compressed, n_rows: int) -> csc_array:
     return csc_array(columns.T)
 
 
+def to_lanes(vectors: Array) -> Array:
+    """Vectors in groups of `LANES`, each group with its values for a row side by side."""
+    lanes = np.zeros((-(-len(vectors) // LANES), vectors.shape[1], LANES))
+    for group, start in zip(lanes, range(0, len(vectors), LANES), strict=True):
+        group[:, : len(vectors) - start] = vectors[start : start + LANES].T
+    return lanes
+
+
+def multiply_lanes(matrix: Compressed, lanes: Array, n_columns: int) -> Array:
+    """The product of each vector in ``lanes`` (and of their padding) with the first columns."""
+    out = np.empty((len(lanes), LANES, n_columns))
+    for group, products in zip(lanes, out, strict=True):
+        sparse.multiply_lanes(matrix, group, products)
+    return out.reshape(len(lanes) * LANES, n_columns)
+
+
 class SparseColumns(Columns):
     """Columns Z = ``stored`` − ``origin``, of which only the first term is held."""
 
@@ -44,8 +60,12 @@ class SparseColumns(Columns):
         return out
 
     def correlate(self, vectors: Array) -> Array:
-        out = np.empty((len(vectors), self.shape[1]))
-        sparse.multiply_transposed(self.stored, np.ascontiguousarray(vectors), out)
+        if len(vectors) > 2:
+            out = multiply_lanes(self.stored, to_lanes(vectors), self.shape[1])[: len(vectors)]
+        else:
+            out = np.empty((len(vectors), self.shape[1]))
+            for vector, products in zip(np.ascontiguousarray(vectors), out, strict=True):
+                sparse.multiply_transposed(self.stored, vector, products)
         return out - vectors.sum(axis=1)[:, None] * self.origin
 
     def gram(self, weights: Array) -> Array:
@@ -53,11 +73,11 @@ class SparseColumns(Columns):
 
     def cross(self, other: "SparseColumns", weights: Array) -> Array:
         out = np.zeros((self.shape[1], other.shape[1]))
-        sparse.cross(self.stored, other._stored_by_row, weights, out)
+        sparse.cross(self.stored, other._stored_by_row, weights, other is self, out)
         if self.origin.any() or other.origin.any():
             stored_sums = self.correlate(weights[None])[0] + weights.sum() * self.origin
-            out -= np.outer(self.origin, other.correlate(weights[None])[0])
-            out -= np.outer(stored_sums, other.origin)
+            other_sums = other.correlate(weights[None])[0]
+            out -= np.array([self.origin, stored_sums]).T @ np.array([other_sums, other.origin])
         return out
 
     def largest(self) -> Array:
@@ -104,7 +124,7 @@ class SparseMatrix(Matrix):
         k = found[rows[found].argmin()]
         return int(rows[k]), int(np.searchsorted(starts, k, "right")) - 1, float(values[k])
 
-    def _column_parts(self, parts: int) -> list[slice]:
+    def column_parts(self, parts: int) -> list[slice]:
         column_cost = 10  # in stored values
         work = self._stored.starts + column_cost * np.arange(self.shape[1] + 1)
         ends = np.searchsorted(work, np.linspace(0, work[-1], parts + 1))
@@ -113,5 +133,8 @@ class SparseMatrix(Matrix):
     def _sum_columns(
         self, part: slice, origin: Array, weights: Array, vector: Array, out: Array
     ) -> None:
-        columns = self._stored._replace(starts=self._stored.starts[part.start :])
-        sparse.sum_columns(columns, origin, weights, vector, out)
+        sparse.sum_columns(self.from_column(part.start), origin, weights, vector, out)
+
+    def from_column(self, start: int) -> Compressed:
+        """A view of the columns from ``start`` on."""
+        return self._stored._replace(starts=self._stored.starts[start:])

@@ -20,6 +20,12 @@ class Factor(NamedTuple):
     size: Array
     jitter: Array
 
+    @classmethod
+    def empty(cls, capacity: int) -> "Factor":
+        """A factor with no members, and room for ``capacity``."""
+        packed, members = np.empty(capacity * (capacity + 1) // 2), np.empty(capacity, np.intp)
+        return cls(packed, members, np.empty(capacity), np.zeros(1, np.intp), np.zeros(1))
+
 
 @kernel
 def _row(packed: Array, i: int) -> Array:

@@ -79,12 +79,12 @@ def take_across_rows(values: Array, stride: int, which: Array, origin: Array, ou
 
 
 @kernel
-def add_outer(first: Array, second: Array, vector: Array, scale: float, out: Array) -> None:
-    """Set ``out = first + second + scale·vector·vector′`` in one pass."""
+def add_outer(square: Array, vector: Array, scale: float) -> None:
+    """Add scale·vector·vector′ to ``square``, without forming it."""
     for j in range(len(vector)):
-        a, b, target, factor = first[j], second[j], out[j], scale * vector[j]
+        row, factor = square[j], scale * vector[j]
         for k in range(len(vector)):
-            target[k] = a[k] + b[k] + factor * vector[k]
+            row[k] += factor * vector[k]
 
 
 @kernel

@@ -140,7 +140,8 @@ def _take_step(
             share, blocker = (halted[i] - coefs[j]) / step[i], i
     after = scratch[_RESIDUAL]  # the right-hand side if all are halted
     for i in range(size):
-        after[i] = alpha * penalty.l2[members[i]] * overshoot[i]
+        j = members[i]
+        after[i] = (alpha * penalty.l2[j] + factor.jitter[0] * gram[j, j]) * overshoot[i]
     for i in range(size):
         if overshoot[i] != 0:
             row = gram[members[i]]
@@ -149,7 +150,8 @@ def _take_step(
     cost_of_halting = 0.0
     for i in range(size):
         cost_of_halting += overshoot[i] * after[i]
-    halt_all = blocker < 0 or cost_of_halting < (1 - share) ** 2 * gain
+    # Along a flat direction both sides are huge and nearly equal, so rounding must not decide.
+    halt_all = blocker < 0 or cost_of_halting < 0.999 * (1 - share) ** 2 * gain
     for i in range(size):
         j = members[i]
         if halt_all or i == blocker:

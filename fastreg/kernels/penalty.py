@@ -66,6 +66,25 @@ def penalty_value(coefs: Array, penalty: Penalty, alpha: float) -> float:
     return alpha * total
 
 
+@kernel
+def secant_minimum(state: Array, change: Array, penalty: Penalty, alpha: float) -> float:
+    """How many more times to apply the last ``change`` of a state, if pulls are linear along it.
+
+    Each argument's rows are places and pulls, with any intercepts before the variables.
+    """
+    n_intercepts = state.shape[1] - len(penalty.l1)
+    slope = curvature = 0.0
+    for k in range(state.shape[1]):
+        pull, step = state[1, k], change[0, k]
+        curvature -= step * change[1, k]
+        if k >= n_intercepts:
+            own = term(penalty, k - n_intercepts, alpha)
+            pull -= balanced_pull(state[0, k], pull, *own)
+            curvature += own[1] * step * step
+        slope += pull * step
+    return min(max(slope / curvature, -0.5), 1.0) if curvature > 0 else 0.0
+
+
 @exact_kernel
 def _fenchel_gap(
     coef: float, pull: float, l1: float, l2: float, lower: float, upper: float

@@ -40,3 +40,27 @@ def bound_pressure(
                 doubt = error * norm[j]
                 pressure = max((doubt + estimate[j]) * rise[j], (doubt - estimate[j]) * fall[j])
                 worst[j] = max(worst[j], pressure * inverse)
+
+
+@kernel
+def exact_pressure(
+    products: Array,
+    sums: Array,
+    slacks: Array,
+    alphas: Array,
+    means: Array,
+    norms: Array,
+    up: Array,
+    down: Array,
+    pulls: Array,
+    out: Array,
+) -> None:
+    """As `bound_pressure`, from products with uncentred columns and the residuals' ``sums``."""
+    for j in range(len(out)):
+        out[j] = 0.0
+    for k in range(len(alphas)):
+        known, total, slack, inverse = products[k], sums[k], slacks[k], 1 / max(alphas[k], 1e-300)
+        for j in range(len(out)):
+            pull, doubt = known[j] - total * means[j], slack * norms[j]
+            pulls[j] = pull
+            out[j] = max(out[j], max((doubt + pull) * up[j], (doubt - pull) * down[j]) * inverse)

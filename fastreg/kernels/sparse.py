@@ -7,9 +7,12 @@ other is shifted implicitly, which keeps it sparse.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from fastreg._types import Array
-from fastreg.kernels.dense import shifted
-from fastreg.kernels.jit import kernel
+from fastreg.kernels.jit import exact_kernel, kernel
+
+LANES = 8
 
 
 class Compressed(NamedTuple):
@@ -37,7 +40,7 @@ def _is_covered(rows: Array, weights: Array, n_weighted: int) -> bool:
     return count == n_weighted
 
 
-@kernel
+@exact_kernel
 def sum_columns(
     matrix: Compressed, origin: Array, weights: Array, vector: Array, out: Array
 ) -> None:
@@ -49,17 +52,20 @@ def sum_columns(
         all_vector += vector[i]
         n_weighted += weights[i] > 0
     for j in range(len(origin)):
-        rows, values = line(matrix, j)
+        start, stop = np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1])
         total = squares = size = product = stored_weight = stored_vector = 0.0
-        for k in range(len(rows)):
-            d, w, v = shifted(values[k], origin[j]), weights[rows[k]], vector[rows[k]]
+        n_covered = 0
+        for k in range(start, stop):
+            i = matrix.indices[k]
+            d, w, v = matrix.values[k] - origin[j], weights[i], vector[i]
+            n_covered += w > 0
             total += w * d
             squares += w * d * d
             size += w * abs(d)
             product += v * d
             stored_weight += w
             stored_vector += v
-        if not _is_covered(rows, weights, n_weighted):
+        if n_covered < n_weighted:
             d, w = -origin[j], max(all_weight - stored_weight, 0.0)
             total += w * d
             squares += w * d * d
@@ -90,11 +96,11 @@ def take_columns(
 def read_row(matrix: Compressed, i: int, out: Array) -> None:
     """Write row ``i`` of a CSC matrix into a zeroed ``out``."""
     for j in range(len(out)):
-        rows, values = line(matrix, j)
-        for k in range(len(rows)):
-            if rows[k] >= i:
-                out[j] = values[k] if rows[k] == i else 0.0
-                break
+        low, high = matrix.starts[j], matrix.starts[j + 1]
+        while low < high and matrix.indices[low] < i:
+            low += 1
+        if low < high and matrix.indices[low] == i:
+            out[j] = matrix.values[low]
 
 
 @kernel
@@ -110,29 +116,54 @@ def multiply(matrix: Compressed, coefs: Array, out: Array) -> None:
 
 
 @kernel
-def multiply_transposed(matrix: Compressed, vectors: Array, out: Array) -> None:
-    """Set ``out = vectors @ X``, for a CSC matrix X."""
-    last = len(vectors) - 1
-    for b in range(0, last + 1, 2):  # in pairs, which share each read of the matrix
-        other = min(b + 1, last)
-        first, second = vectors[b], vectors[other]
-        for j in range(out.shape[1]):
-            rows, values = line(matrix, j)
-            one = two = 0.0
-            for k in range(len(rows)):
-                one += values[k] * first[rows[k]]
-                two += values[k] * second[rows[k]]
-            out[b, j], out[other, j] = one, two
+def multiply_transposed(matrix: Compressed, vector: Array, out: Array) -> None:
+    """Set ``out = vector @ X``, for a CSC matrix X."""
+    for j in range(len(out)):
+        rows, values = line(matrix, j)
+        total = 0.0
+        for k in range(len(rows)):
+            total += values[k] * vector[rows[k]]
+        out[j] = total
+
+
+@exact_kernel  # or the loop is vectorised across entries, with gathers that cost more than it saves
+def multiply_lanes(matrix: Compressed, lanes: Array, out: Array) -> None:
+    """Set ``out = lanes′ @ X`` for `LANES` vectors side by side, one cache line to a row."""
+    for j in range(out.shape[1]):
+        a = b = c = d = e = f = g = h = 0.0
+        for k in range(np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1])):
+            x, i = matrix.values[k], matrix.indices[k]
+            a, b, c, d = (
+                a + x * lanes[i, 0],
+                b + x * lanes[i, 1],
+                c + x * lanes[i, 2],
+                d + x * lanes[i, 3],
+            )
+            e, f, g, h = (
+                e + x * lanes[i, 4],
+                f + x * lanes[i, 5],
+                g + x * lanes[i, 6],
+                h + x * lanes[i, 7],
+            )
+        out[0, j], out[1, j], out[2, j], out[3, j] = a, b, c, d
+        out[4, j], out[5, j], out[6, j], out[7, j] = e, f, g, h
 
 
 @kernel
-def cross(left: Compressed, right_by_row: Compressed, weights: Array, out: Array) -> None:
-    """Add ``left′·diag(weights)·right`` to ``out``, for a CSC ``left`` and a CSR ``right``."""
+def cross(left: Compressed, right: Compressed, weights: Array, is_square: bool, out: Array) -> None:
+    """Add ``left′·diag(weights)·right`` to a zeroed ``out``, for CSC ``left`` and CSR ``right``.
+
+    If they are one matrix, ``is_square`` halves the work.
+    """
     for j in range(len(out)):
         rows, values = line(left, j)
-        target = out[j]
+        target, last = out[j], j if is_square else out.shape[1]
         for k in range(len(rows)):
-            factor = values[k] * weights[rows[k]]
-            columns, entries = line(right_by_row, int(rows[k]))
-            for e in range(len(columns)):
-                target[columns[e]] += factor * entries[e]
+            i = np.int64(rows[k])
+            factor = values[k] * weights[i]
+            for e in range(np.uint64(right.starts[i]), np.uint64(right.starts[i + 1])):
+                if right.indices[e] > last:
+                    break
+                target[right.indices[e]] += factor * right.values[e]
+        for k in range(j if is_square else 0):
+            out[k, j] = target[k]

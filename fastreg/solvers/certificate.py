@@ -98,8 +98,7 @@ def _project(point: Point, excess: Array, sub: Subproblem) -> tuple[float, bool]
     if (np.abs(along[is_flat]) > 100 * rounding * np.sqrt(len(values))).any():
         return np.inf, True  # the loss slopes where its curvature is lost in rounding
     values, vectors, along = values[~is_flat], vectors[:, ~is_flat], along[~is_flat]
-    decrement = float(np.sqrt(((np.abs(along) + rounding) ** 2 / values).sum()))
-    if not len(point.pinned_reach):
-        return decrement, True
+    if not len(point.pinned_reach):  # pulls from moments hide their rounding, so allow for it
+        return float(np.sqrt((np.abs(along) + rounding) ** 2 @ (1 / values))), True
     step = vectors @ (along / values) / scales
-    return decrement, bool(np.abs(step) @ point.pinned_reach <= 0.5)
+    return float(np.sqrt(along**2 @ (1 / values))), bool(np.abs(step) @ point.pinned_reach <= 0.5)

@@ -1,6 +1,5 @@
 """The small problem when a Gram matrix would cost more than the columns themselves."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -12,96 +11,75 @@ from fastreg.solvers.point import Subproblem
 from fastreg.solvers.quadratic import Quadratic
 from fastreg.threads import stop_if_abandoned
 
-MEMORY = int(os.environ.get("MEM", 3))
-MODE = os.environ.get("MODE", "ff")
+SWEEPS_PER_ROUND = 2
+# After each round, the objective is minimised over the span of this many rounds' moves.
+MEMORY = 3
 
 
 class ColumnQuadratic(Quadratic):
-    """A quadratic whose Hessian is X′·diag(h)·X − coupling·coupling′."""
+    """A quadratic whose Hessian is X′·diag(h)·X − coupling·coupling′.
+
+    ``squares`` is the diagonal of the first term.
+    """
 
     def __init__(
         self, sub: Subproblem, columns: Any, h: Array, squares: Array, coupling: Array
     ) -> None:
-        self.sub, self._columns, self._coupling = sub, columns, coupling
+        self.sub, self._columns, self._coupling = sub, columns, np.ascontiguousarray(coupling)
         self._h = np.append(h, np.full(coupling.shape[1], -1.0))
         self._diagonal = np.maximum(squares - np.vecdot(coupling, coupling), 1e-15 * squares)
-        self._order = np.arange(len(squares))
-        self._excess = np.zeros(len(squares))
+        # Columns that share a factor, as word counts do, make any fixed order crawl.
+        self._shuffler = np.random.default_rng(0)
 
     def anchor(self, coefs: Array, pulls: Array) -> None:
-        self.coefs, self._anchor, self._pulls = coefs.copy(), coefs.copy(), pulls.copy()
-        self._image = np.zeros(len(self._h))
+        self.coefs, self._pulls, self._image = coefs, pulls, np.zeros(len(self._h))
 
     def jump(self, coefs: Array) -> None:
         """Go to a guess at the next minimum."""
-        column_descent.shift(self._columns, self._coupling, coefs - self.coefs, self._image)
+        self._shift(coefs - self.coefs, self._image)
         self.coefs[:] = coefs
 
     def minimise(self, alpha: float, target: float, max_rounds: int) -> int:
-        sub = self.sub
-        steps = np.zeros((MEMORY, len(self.coefs)))
-        images = np.zeros((MEMORY, len(self._image)))
+        moves, images = np.empty((MEMORY, len(self.coefs))), np.empty((MEMORY, len(self._image)))
         for done in range(max_rounds):
-            stop_if_abandoned()
             start, start_image = self.coefs.copy(), self._image.copy()
-            for c in MODE:
-                self._sweep(
-                    alpha,
-                    self._order
-                    if c == "f"
-                    else self._order[::-1].copy()
-                    if c == "b"
-                    else self.coefs.nonzero()[0],
-                )
-                gap = estimate_gap(
-                    self.coefs, self._excess, self._diagonal, sub.penalty, alpha, sub.null
-                )
-                if gap <= target:
-                    return done + 1
-            newest, used = done % MEMORY, min(done + 1, MEMORY)
-            steps[newest], images[newest] = self.coefs - start, self._image - start_image
-            self._accelerate(alpha, steps[:used], images[:used])
-            steps[newest], images[newest] = self.coefs - start, self._image - start_image
+            if any(self._sweep(alpha) <= target for _ in range(SWEEPS_PER_ROUND)):
+                return done + 1
+            newest, known = done % MEMORY, slice(done + 1)
+            moves[newest], images[newest] = self.coefs - start, self._image - start_image
+            self._accelerate(alpha, moves[known], images[known])
+            moves[newest], images[newest] = self.coefs - start, self._image - start_image
         return max_rounds
 
-    def _sweep(self, alpha: float, order: Array) -> None:
-        column_descent.sweep(
-            self._columns,
-            self._coupling,
-            self._h,
-            self._diagonal,
-            self._pulls,
-            self.coefs,
-            self._image,
-            self.sub.penalty,
-            alpha,
-            order,
-            self._excess,
-        )
+    def _shift(self, changes: Array, image: Array) -> None:
+        column_descent.shift(self._columns, self._coupling, changes, image)
 
-    def _accelerate(self, alpha: float, steps: Array, images: Array) -> None:
-        l1, l2, lower, upper = self.sub.penalty
-        coefs = self.coefs
-        stopped = ((coefs == 0) & (l1 > 0)) | (coefs <= lower) | (coefs >= upper)
-        for step, image in zip(steps, images, strict=True):
-            removed = -step * stopped
-            column_descent.shift(self._columns, self._coupling, removed, image)
-            step += removed
+    def _sweep(self, alpha: float) -> float:
+        """One pass of coordinate descent. Returns a guess at the gap."""
+        stop_if_abandoned()
+        sub, excess = self.sub, np.empty(len(self.coefs))
+        order = self._shuffler.permutation(len(excess))
+        quadratic = self._columns, self._coupling, self._h, self._diagonal, self._pulls
+        column_descent.sweep(*quadratic, self.coefs, self._image, sub.penalty, alpha, order, excess)
+        return estimate_gap(self.coefs, excess, self._diagonal, sub.penalty, alpha, sub.null)
+
+    def _accelerate(self, alpha: float, moves: Array, images: Array) -> None:
+        """Minimise over the span of some moves with signs held, as conjugate gradients would."""
+        coefs, (l1, l2, lower, upper) = self.coefs, self.sub.penalty
+        is_stopped = ((coefs == 0) & (l1 > 0)) | (coefs <= lower) | (coefs >= upper)
+        for move, image in zip(moves, images, strict=True):
+            self._shift(-move * is_stopped, image)
+            move[is_stopped] = 0
         weighted = images * self._h
-        right = (
-            steps @ (self._pulls - alpha * (l1 * np.sign(coefs) + l2 * coefs))
-            - weighted @ self._image
-        )
-        curvature = weighted @ images.T + (steps * (alpha * l2)) @ steps.T
-        mix = np.linalg.lstsq(curvature, right, rcond=1e-12)[0]
-        free = coefs + mix @ steps
+        slopes = self._pulls - alpha * (l1 * np.sign(coefs) + l2 * coefs)
+        curvature = weighted @ images.T + (moves * (alpha * l2)) @ moves.T
+        mix = np.linalg.lstsq(curvature, moves @ slopes - weighted @ self._image, rcond=1e-12)[0]
+
+        free, change = coefs + mix @ moves, mix @ images
         trial = np.clip(np.where((free * coefs < 0) & (l1 > 0), 0.0, free), lower, upper)
-        change = mix @ images
-        column_descent.shift(self._columns, self._coupling, trial - free, change)
-        gain = self._pulls @ (trial - coefs) - (change * self._h) @ (self._image + 0.5 * change)
-        gain -= alpha * (
-            l1 @ (np.abs(trial) - np.abs(coefs)) + 0.5 * (l2 * (trial + coefs)) @ (trial - coefs)
-        )
-        if gain > 0:
+        self._shift(trial - free, change)
+        gain = self._pulls @ (trial - coefs) - (change * self._h) @ (self._image + change / 2)
+        cost = l1 @ (np.abs(trial) - np.abs(coefs)) + (l2 * (trial + coefs)) @ (trial - coefs) / 2
+        if gain > alpha * cost:
             self.coefs[:] = trial
             self._image += change

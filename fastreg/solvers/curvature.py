@@ -10,6 +10,8 @@ from fastreg.data.matrix import Columns
 from fastreg.data.rows import Rows
 from fastreg.data.sparse import compress, expand
 from fastreg.kernels.column_descent import measure
+from fastreg.kernels.dense import add_outer
+from fastreg.kernels.newton_step import eliminate, restore
 from fastreg.solvers.column_quadratic import ColumnQuadratic
 from fastreg.solvers.point import Point
 from fastreg.solvers.quadratic import GramQuadratic, Quadratic
@@ -21,9 +23,9 @@ VARIANCE_FLOOR = 1e-13
 
 
 def _hessian_blocks(
-    fits: Fits, floor: float, parts: list[Columns], rows: Rows
+    fits: Fits, floor: float, total_weight: float, parts: list[Columns], rows: Rows
 ) -> tuple[Array, Array, Array]:
-    family, weights = fits.family, rows.weights
+    family, weights = fits.family, rows.weights / total_weight
     variances = family.raise_floor(fits.derivatives(parts, rows)[1][0], floor)
     return (
         family.intercept_hessians(variances, weights),
@@ -44,24 +46,25 @@ class Curvature:
             fits = Fits(
                 loss.family, loss.rows.selection.runs, point.coefs[None], point.intercepts[None]
             )
-            blocks = loss.rows.reduce(partial(_hessian_blocks, fits, floor))
-            corner, edge, gram = (block / loss.total_weight for block in blocks)
-            self._eliminate_intercepts(corner, edge)
-            gram -= self._coupling @ self._coupling.T
+            summarise = partial(_hessian_blocks, fits, floor, loss.total_weight)
+            corner, edge, gram = loss.rows.reduce(summarise)
+            for column in self._eliminate_intercepts(corner, edge).T @ edge:
+                add_outer(gram, column, -1.0)
             self.quadratic = GramQuadratic(loss.sub, gram)
         else:
             assert point.variances is not None
             self._hold_columns(loss, loss.family.raise_floor(point.variances, floor))
 
-    def _eliminate_intercepts(self, corner: Array, edge: Array) -> None:
-        """Find root·root′ = corner⁺ and coupling = edge′·root, leaving H − coupling·coupling′."""
-        self._size = float(corner.trace())
+    def _eliminate_intercepts(self, corner: Array, edge: Array) -> Array:
+        """A ``root`` with root·root′ = corner⁺. H − edge′·root·root′·edge is then what is left."""
+        self._size, count = float(corner.trace()), self._n_intercepts
         values, vectors = np.linalg.eigh(corner)
         # Adding a constant to every class's intercept changes nothing, so one direction is flat.
-        kept = slice(len(corner) > 1, self._n_intercepts)
-        self._root = vectors[:, kept] / np.sqrt(np.maximum(values[kept], 1e-15 * values[-1]))
-        self._coupling = edge.T @ self._root
-        self._root = self._root[: self._n_intercepts]
+        kept = slice(len(corner) > 1, count)
+        root = vectors[:, kept] / np.sqrt(np.maximum(values[kept], 1e-15 * values[-1]))
+        self._inverse = root[:count] @ root.T
+        self._slopes = self._inverse @ edge
+        return root
 
     def _hold_columns(self, loss: RowLoss, variances: Array) -> None:
         assert loss.rows.held
@@ -87,24 +90,22 @@ class Curvature:
                 np.append(weights * variances, -weights),
                 coupling(family, parts, weights, variances),
             )
-        self._eliminate_intercepts(corner, edge)
-        uncentred = self._coupling
-        if self._n_intercepts:
-            uncentred = uncentred + origins.T @ corner @ self._root
+        root = self._eliminate_intercepts(corner, edge)
+        uncentred = (edge + corner @ origins).T @ root
         self.quadratic = ColumnQuadratic(loss.sub, columns, h, squares, uncentred)
 
     def step(
-        self, start: Point, alpha: float, target: float, max_rounds: int
-    ) -> tuple[Array, Array, int]:
-        """Minimise the model about ``start``. Returns coefficients, intercepts and rounds."""
-        count, scale = self._n_intercepts, 1.0
-        if count:  # most of a Hessian's drift along the path is a change of overall size
-            scale = min(max(start.pinned_hessian[:count, :count].trace() / self._size, 0.5), 2.0)
-        lifted = start.intercept_pulls @ self._root / scale
-        self.quadratic.anchor(start.coefs, start.pulls / scale - self._coupling @ lifted)
-        rounds = self.quadratic.minimise(alpha / scale, target / scale, max_rounds)
-        coefs = self.quadratic.coefs
-        intercepts = start.intercepts + self._root @ (
-            lifted - (coefs - start.coefs) @ self._coupling
-        )
-        return coefs, intercepts, rounds
+        self, state: Array, near: Point, alpha: float, target: float, max_rounds: int
+    ) -> tuple[Array, int]:
+        """The place that minimises the model about a state, and the rounds that it took."""
+        scale = 1.0
+        if self._n_intercepts:  # much of a Hessian's drift along the path is a change of size
+            size = sum(near.pinned_hessian.item(c, c) for c in range(self._n_intercepts))
+            scale = min(max(size / self._size, 0.5), 2.0)
+        quadratic, place = self.quadratic, np.empty(state.shape[1])
+        coefs, pulls = np.empty((2, len(place) - self._n_intercepts))
+        eliminate(state, self._slopes, scale, quadratic.sub.penalty, coefs, pulls)
+        quadratic.anchor(coefs, pulls)
+        rounds = quadratic.minimise(alpha / scale, target / scale, max_rounds)
+        restore(state, self._inverse, self._slopes, scale, quadratic.coefs, place)
+        return place, rounds

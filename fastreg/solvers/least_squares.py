@@ -96,7 +96,7 @@ class SquaredLoss(RowLoss):
         quadratic, variables = self._quadratic, self.sub.variables
         assert quadratic is not None
         start = self.carry(task.known[-1])
-        quadratic.anchor(start.coefs, start.pulls)
+        quadratic.anchor(start.coefs.copy(), start.pulls.copy())
         trail = [(point.alpha, point.coefs_for(variables)) for point in task.known]
         rounds = []
         for k, alpha in enumerate(task.alphas):

@@ -12,6 +12,8 @@ from fastreg.solvers.quadratic import GramQuadratic
 
 # The most variables in a Gram matrix (2 GiB of them).
 MAX_GRAM = 16_384
+# A variable whose pull reaches this share of its threshold is worth knowing about.
+NEAR_MISS = 0.9
 
 
 class Task(NamedTuple):
@@ -117,7 +119,7 @@ class MomentLoss(Loss):
     def solve(self, task: Task) -> list[Point]:
         quadratic = self._quadratic
         variables = quadratic.sub.variables
-        start = task.known[-1].coefs_for(variables)
+        start = task.known[-1].coefs_for(variables).copy()
         quadratic.anchor(start, self._products[variables] - quadratic.gram @ start)
         coefs, rounds = np.empty((len(task.alphas), len(start))), []
         for k, alpha in enumerate(task.alphas):

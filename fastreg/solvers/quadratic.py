@@ -5,8 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from fastreg._types import Array
-from fastreg.kernels import gram_descent
-from fastreg.kernels.cholesky import Factor
+from fastreg.kernels import cholesky, gram_descent
 from fastreg.solvers.point import Subproblem
 from fastreg.threads import stop_if_abandoned
 
@@ -25,7 +24,7 @@ class Quadratic(ABC):
 
     @abstractmethod
     def anchor(self, coefs: Array, pulls: Array) -> None:
-        """Start from ``coefs``, where the loss has these pulls."""
+        """Start from ``coefs``, where the loss has these pulls. Both may be overwritten."""
 
     @abstractmethod
     def minimise(self, alpha: float, target: float, max_rounds: int) -> int:
@@ -37,15 +36,8 @@ class GramQuadratic(Quadratic):
 
     def __init__(self, sub: Subproblem, gram: Array) -> None:
         self.sub, self.gram = sub, gram
-        size = len(gram)
-        self._factor = Factor(
-            np.empty(size * (size + 1) // 2),
-            np.empty(size, np.intp),
-            np.empty(size),
-            np.zeros(1, np.intp),
-            np.zeros(1),
-        )
-        self._scratch = np.empty((gram_descent.SCRATCH_ROWS, size))
+        self._factor = cholesky.Factor.empty(len(gram))
+        self._scratch = np.empty((gram_descent.SCRATCH_ROWS, len(gram)))
         self._ledger = np.zeros(gram_descent.LEDGER_SIZE)
 
     def inherit_factor(self, old: "GramQuadratic") -> None:
@@ -55,14 +47,14 @@ class GramQuadratic(Quadratic):
         places = self.sub.variables.searchsorted(members)
         is_kept = np.append(self.sub.variables, -1)[places] == members
         for place in np.flatnonzero(~is_kept)[::-1]:
-            gram_descent.cholesky.remove(theirs, place, *old._scratch[:2])
+            cholesky.remove(theirs, place, *old._scratch[:2])
         size = ours.size[0] = theirs.size[0]
         ours.packed[: size * (size + 1) // 2] = theirs.packed[: size * (size + 1) // 2]
         ours.members[:size], ours.ridge[:size] = places[is_kept], theirs.ridge[:size]
         ours.jitter[0], self._ledger = theirs.jitter[0], old._ledger
 
     def anchor(self, coefs: Array, pulls: Array) -> None:
-        self.coefs, self._pulls = coefs.copy(), pulls.copy()
+        self.coefs, self._pulls = coefs, pulls
 
     def minimise(self, alpha: float, target: float, max_rounds: int) -> int:
         rounds, is_over = 0, False

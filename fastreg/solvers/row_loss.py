@@ -1,6 +1,5 @@
 """Losses that read the rows, a working set of columns at a time."""
 
-import os
 from dataclasses import replace
 from functools import partial
 
@@ -8,21 +7,24 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.dense import DenseMatrix
 from fastreg.data.matrix import PARALLEL_WORK
 from fastreg.solvers.certificate import MAX_PINNED
 from fastreg.solvers.families import Family
 from fastreg.solvers.loss import MAX_GRAM, Loss, Outside, all_outside
 from fastreg.solvers.point import Limits, Point, Subproblem
-from fastreg.solvers.screen import Screen
+from fastreg.solvers.screen import DenseScreen, Screen, SparseScreen
 from fastreg.solvers.working_rows import Fits, Selection, WorkingRows, correlate, evaluate_block
 from fastreg.threads import even_slices, thread_map
 
 # A Gram matrix is used while it is small, or within a multiple of the columns' own size.
-SMALL_GRAM = int(os.environ.get("SG", 500))
-GRAM_TO_COLUMNS = int(os.environ.get("GC", 4))
+SMALL_GRAM = 500
+GRAM_TO_COLUMNS = 4
 # After this many rounds at one alpha the columns give way to a Gram matrix, if it is no larger.
 CRAWLING_ROUNDS = 60
 RESCUE_GRAM = 6000
+# Passes over files are dear, so more alphas share each.
+BATCH_IN_BLOCKS = 25
 
 
 class RowLoss(Loss):
@@ -43,15 +45,17 @@ class RowLoss(Loss):
         self.n_outputs, self.total_weight = n_outputs, total_weight
         self.norms = np.tile(norms, n_outputs)
         self.is_crawling = False
+        self._is_mild = bool((np.abs(means) <= 30 * norms).all())
         self.screens: list[Screen] = []
-        self.batch_size = 25
+        self.batch_size = BATCH_IN_BLOCKS
         if isinstance(data, InMemory):
-            self.screens = [Screen(data, means, norms, total_weight) for _ in range(n_outputs)]
-            self.batch_size = int(os.environ.get("BS", 12))
+            kind = DenseScreen if isinstance(data.rows.X, DenseMatrix) else SparseScreen
+            self.screens = [kind(data, means, norms, total_weight) for _ in range(n_outputs)]
+            self.batch_size = kind.batch_size
 
     def selection(self, variables: Array) -> Selection:
         """The columns behind some variables."""
-        return Selection.of(variables, self.means, self.n_outputs)
+        return Selection.of(variables, self.means, self.n_outputs, self._is_mild)
 
     def restrict(self, sub: Subproblem) -> None:
         self.sub, size = sub, len(sub.variables)
@@ -122,11 +126,12 @@ class RowLoss(Loss):
         if point.residuals is None:
             assert point.all_pulls is not None
             return point.all_pulls
-        return np.concatenate([*map(Screen.remember, self.screens, point.residuals)])
+        return np.concatenate([*map(Screen.read_all, self.screens, point.residuals)])
 
     def _evaluate(
         self, alphas: list[float], coefs: Array, intercepts: Array, look_outside: bool = False
     ) -> list[Point]:
+        coefs = np.ascontiguousarray(coefs)
         variables, pinned = self.sub.variables, self.sub.pinned(alphas[-1])
         look_outside |= len(variables) < len(self.norms)
         sums = self.rows.reduce(

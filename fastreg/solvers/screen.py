@@ -1,74 +1,107 @@
-"""Proving that most columns stay at zero without reading them.
+"""Finding, in memory, the columns outside a working set that a batch of residuals pulls on."""
 
-The residual moves slowly along a path. With a few earlier residuals rₖ whose products with every
-column are known, write a new one as r = Σ cₖ·rₖ + e. Then for every column xⱼ
-
-    |xⱼ·r − Σ cₖ·(xⱼ·rₖ)| ≤ ‖xⱼ‖·‖e‖,
-
-and only the few columns that this leaves in doubt are read.
-"""
+from abc import ABC, abstractmethod
 
 import numpy as np
 
 from fastreg._types import Array
 from fastreg.data.dataset import InMemory
 from fastreg.data.matrix import PARALLEL_WORK
-from fastreg.kernels.screening import bound_pressure
-from fastreg.solvers.loss import Outside
+from fastreg.data.sparse import SparseMatrix, multiply_lanes, to_lanes
+from fastreg.kernels.screening import bound_pressure, exact_pressure
+from fastreg.kernels.sparse import LANES
+from fastreg.solvers.loss import NEAR_MISS, Outside
 from fastreg.solvers.point import Limits
 from fastreg.threads import even_slices, thread_map
 
+# How many residuals a dense screen remembers.
 MEMORY = 4
 # If a larger share of the columns is in doubt, another pass is cheaper than reading them.
 MOST_DOUBTFUL = 0.1
-# Doubtful columns are read this many values at a time.
+# Columns are read this many values at a time, to stay in cache.
 CHUNK_VALUES = 2**17
 
 
-class Screen:
+class Screen(ABC):
     """The screen of one output. Residuals are weighted, with weights that sum to one."""
+
+    batch_size: int  # how many residuals it is best at checking together
 
     def __init__(self, data: InMemory, means: Array, norms: Array, total_weight: float) -> None:
         self._data, self._means, self._norms = data, means, norms
         weights = data.rows.weights / total_weight
         self._metric = np.divide(1, np.sqrt(weights), np.zeros(len(weights)), where=weights > 0)
-        self._residuals = np.zeros((MEMORY, data.n_rows))
-        self._products = np.zeros((MEMORY, data.n_columns))
-        self._count = 0
-        self._last_read_at = np.inf
 
-    def remember(self, residual: Array, products: Array | None = None) -> Array:
-        """Keep a residual with its products, which take a pass over X unless they are given."""
-        if products is None:
-            data = self._data
-            data.count_pass()
-            sums = data.rows.X.column_sums(self._means, data.rows.weights, residual, data.threads)
-            products = sums.product
-        scaled, slot = residual * self._metric, self._count % MEMORY
-        size = np.sqrt(scaled @ scaled) or 1.0
-        self._residuals[slot], self._products[slot] = scaled / size, products / size
-        self._count += 1
-        return products
+    @abstractmethod
+    def _suspects(
+        self, residuals: Array, alphas: Array, slacks: Array, limits: Limits, working: Array
+    ) -> tuple[Array, Array]:
+        """The columns not proved to stay at zero, and roughly every pull of the last residual."""
+
+    def remember(self, residual: Array, products: Array) -> None:  # noqa: B027
+        """Learn a residual's products with every column, if this screen has a use for them."""
+
+    def read_all(self, residual: Array) -> Array:
+        """A residual's product with every column: one pass over X."""
+        data = self._data
+        data.count_pass()
+        sums = data.rows.X.column_sums(self._means, data.rows.weights, residual, data.threads)
+        self.remember(residual, sums.product)
+        return sums.product
 
     def check(
         self, residuals: Array, alphas: Array, slacks: Array, limits: Limits, working: Array
     ) -> Outside:
         """Find the columns, other than ``working``, that may be pulled from zero at some alpha."""
+        columns, estimate = self._suspects(residuals, alphas, slacks, limits, working)
+        rows = self._data.rows
+        values = len(columns) * rows.X.n_stored // self._data.n_columns
+        threads = self._data.threads if values * len(residuals) > 4 * PARALLEL_WORK else 1
+
+        def read_part(part: slice) -> Array:
+            return rows.take(columns[part], self._means[columns[part]]).correlate(residuals)
+
+        parts = even_slices(len(columns), max(threads, values // CHUNK_VALUES))
+        pulls = np.hstack(thread_map(read_part, parts, threads))
+        estimate[columns] = pulls[-1]
+        return Outside(columns, pulls, estimate)
+
+
+class DenseScreen(Screen):
+    """Proves that most columns stay at zero without reading them.
+
+    The residual moves slowly along a path. With a few earlier residuals rₖ whose products with
+    every column are known, write a new one as r = Σ cₖ·rₖ + e. Then for every column xⱼ,
+    |xⱼ·r − Σ cₖ·(xⱼ·rₖ)| ≤ ‖xⱼ‖·‖e‖.
+    """
+
+    batch_size = 12
+
+    def __init__(self, data: InMemory, means: Array, norms: Array, total_weight: float) -> None:
+        super().__init__(data, means, norms, total_weight)
+        self._residuals = np.empty((MEMORY, data.n_rows))
+        self._products = np.empty((MEMORY, data.n_columns))
+        self._count = 0
+        self._last_read_at = np.inf
+
+    def remember(self, residual: Array, products: Array) -> None:
+        scaled, slot = residual * self._metric, self._count % MEMORY
+        size = np.sqrt(scaled @ scaled) or 1.0
+        self._residuals[slot], self._products[slot] = scaled / size, products / size
+        self._count += 1
+
+    def _suspects(
+        self, residuals: Array, alphas: Array, slacks: Array, limits: Limits, working: Array
+    ) -> tuple[Array, Array]:
         if alphas[-1] != self._last_read_at:
             self._last_read_at = alphas[-1]
-            self.remember(residuals[-1])
+            self.read_all(residuals[-1])
         pressure, estimate = np.empty((2, len(self._norms)))
         for passes_left in (2, 1, 0):
             mixes, errors = self._explain(residuals)
+            doubts = errors + slacks
             bound_pressure(
-                self._products,
-                mixes,
-                errors + slacks,
-                alphas,
-                self._norms,
-                *limits,
-                estimate,
-                pressure,
+                self._products, mixes, doubts, alphas, self._norms, *limits, estimate, pressure
             )
             pressure[working] = 0
             doubtful = np.flatnonzero(pressure > 1)
@@ -76,10 +109,8 @@ class Screen:
             is_exact = errors[worst] <= 1e-6 * np.abs(mixes[worst]).sum()
             if len(doubtful) <= MOST_DOUBTFUL * len(pressure) or is_exact or not passes_left:
                 break
-            self.remember(residuals[worst])
-        pulls = self._read(doubtful, residuals)
-        estimate[doubtful] = pulls[-1]
-        return Outside(doubtful, pulls, estimate)
+            self.read_all(residuals[worst])
+        return doubtful, estimate
 
     def _explain(self, residuals: Array) -> tuple[Array, Array]:
         """Each residual's mix of the remembered ones, and the norm of what is left over."""
@@ -90,13 +121,33 @@ class Screen:
         rounding = 1e-12 * np.abs(mixes).sum(axis=1)
         return mixes, np.sqrt(np.vecdot(scaled, scaled)) + rounding
 
-    def _read(self, columns: Array, residuals: Array) -> Array:
-        rows = self._data.rows
-        values = len(columns) * rows.X.n_stored // self._data.n_columns
-        threads = self._data.threads if values * len(residuals) > 4 * PARALLEL_WORK else 1
 
-        def read_part(part: slice) -> Array:
-            return rows.take(columns[part], self._means[columns[part]]).correlate(residuals)
+class SparseScreen(Screen):
+    """Multiplies the whole batch by every column in one pass.
 
-        parts = even_slices(len(columns), max(threads, values // CHUNK_VALUES))
-        return np.hstack(thread_map(read_part, parts, threads))
+    A sparse column sees little of a residual, so `DenseScreen`'s bound would be too loose for it.
+    """
+
+    batch_size = 2 * LANES
+
+    def _suspects(
+        self, residuals: Array, alphas: Array, slacks: Array, limits: Limits, working: Array
+    ) -> tuple[Array, Array]:
+        X, means, norms = self._data.rows.X, self._means, self._norms
+        assert isinstance(X, SparseMatrix)
+        self._data.count_pass()
+        lanes, sums = to_lanes(residuals), residuals.sum(axis=1)
+        pressure, estimate = np.empty((2, len(norms)))
+
+        def screen_part(part: slice) -> None:
+            products = multiply_lanes(X.from_column(part.start), lanes, part.stop - part.start)
+            own = means[part], norms[part], *limits.select(part), estimate[part], pressure[part]
+            exact_pressure(products, sums, slacks, alphas, *own)
+
+        threads = self._data.threads if X.n_stored > PARALLEL_WORK // 4 else 1
+        parts = X.column_parts(max(threads, len(residuals) * len(norms) // CHUNK_VALUES))
+        thread_map(screen_part, parts, threads)
+        # Centring after the product loses the digits of a column that lies far from zero.
+        pressure[np.abs(means) > 1e6 * norms] = np.inf
+        pressure[working] = 0
+        return np.flatnonzero(pressure > NEAR_MISS), estimate

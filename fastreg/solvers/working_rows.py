@@ -21,26 +21,31 @@ SMALL_COPY = 2**21
 
 
 class Selection(NamedTuple):
-    """Sorted variables as columns: output k owns ``columns[runs[k]]``."""
+    """Sorted variables as columns: output k owns ``columns[runs[k]]``.
+
+    ``is_mild`` says that no column lies so far from zero that it must be shifted before use.
+    """
 
     columns: Array
     origin: Array
     runs: list[slice]
+    is_mild: bool
 
     @classmethod
-    def of(cls, variables: Array, means: Array, n_outputs: int) -> "Selection":
+    def of(cls, variables: Array, means: Array, n_outputs: int, is_mild: bool) -> "Selection":
         """Split variables by output, each with the mean to subtract from its column."""
         ends = variables.searchsorted(len(means) * np.arange(n_outputs + 1)).tolist()
         columns = variables % len(means)
-        return cls(columns, means[columns], [slice(*pair) for pair in pairwise(ends)])
+        return cls(columns, means[columns], [slice(*pair) for pair in pairwise(ends)], is_mild)
 
-    def take(self, rows: Rows) -> list[Columns]:
-        """Each output's columns in a block. Outputs with the same ones share a copy."""
-        taken: dict[bytes, Columns] = {}
-        for run in self.runs:
-            if (key := self.columns[run].tobytes()) not in taken:
-                taken[key] = rows.take(self.columns[run], self.origin[run])
-        return [taken[self.columns[run].tobytes()] for run in self.runs]
+    def take(self, rows: Rows, may_view: bool = False) -> list[Columns]:
+        """Each output's columns in a block."""
+        return [
+            rows.X.view(self.origin[run], rows.weights)
+            if may_view and self.is_mild and run.stop - run.start == rows.X.shape[1]
+            else rows.take(self.columns[run], self.origin[run])
+            for run in self.runs
+        ]
 
 
 class WorkingRows:
@@ -71,7 +76,7 @@ class WorkingRows:
 def _with_columns(
     summarise: Callable[[list[Columns], Rows], Summary], selection: Selection, rows: Rows
 ) -> Summary:
-    return summarise(selection.take(rows), rows)
+    return summarise(selection.take(rows, may_view=True), rows)
 
 
 class Fits(NamedTuple):

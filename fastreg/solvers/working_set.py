@@ -1,20 +1,18 @@
 """Guessing which variables the next alphas need. A wrong guess costs time, never accuracy."""
 
-import os
-
 import numpy as np
 
 from fastreg._types import Array
 from fastreg.kernels.penalty import Penalty
-from fastreg.solvers.loss import Loss
+from fastreg.solvers.loss import NEAR_MISS, Loss
 from fastreg.solvers.point import Limits, Point
 
 # A batch ends before alpha has fallen to this share of its first.
 BATCH_SPAN = 0.25
 # A variable is a candidate when its pull is expected to reach this share of its threshold.
-CANDIDATE = float(os.environ.get("CAND", 0.8))
-NEAR_MISS = float(os.environ.get("NEAR", 0.9))
-ROOM = float(os.environ.get("ROOM", 3))
+CANDIDATE = 0.9
+# Its Gram matrix costs about a pass over X when a working set has this many times √variables.
+ROOM = 3
 
 
 class WorkingSet:

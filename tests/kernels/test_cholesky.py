@@ -1,0 +1,29 @@
+import numpy as np
+from numpy.testing import assert_allclose
+
+from fastreg.kernels import cholesky
+
+
+def test_the_factor_follows_members_in_and_out(rng):
+    X = rng.standard_normal((40, 23))
+    gram, factor = X.T @ X, cholesky.Factor.empty(23)
+    factor.members[:], factor.ridge[:] = rng.permutation(23), rng.random(23)
+    for size in (1, 6, 23):
+        cholesky.extend(factor, gram, size)
+    for place in (22, 0, 9):
+        cholesky.remove(factor, place, np.empty(23), np.empty(23))
+    members, right, answer = factor.members[:20], rng.standard_normal(20), np.empty(20)
+    cholesky.solve(factor, right, answer)
+    assert factor.jitter == 0
+    assert_allclose((gram[np.ix_(members, members)] + np.diag(factor.ridge[:20])) @ answer, right)
+
+
+def test_a_singular_matrix_is_factored_with_a_little_jitter(rng):
+    X = rng.standard_normal((5, 200))
+    gram, factor = X.T @ X, cholesky.Factor.empty(200)
+    factor.members[:], factor.ridge[:] = np.arange(200), 0
+    cholesky.extend(factor, gram, 200)
+    right, answer = gram @ rng.standard_normal(200), np.empty(200)
+    cholesky.solve(factor, right, answer)
+    assert 0 < factor.jitter <= 1e-8
+    assert_allclose(gram @ answer, right, atol=1e-6)
