@@ -9,7 +9,18 @@ import fastreg
 
 PACKAGE = Path(fastreg.__file__).parent
 # Imports point down this list. The small modules beside these folders lie under all of them.
-LAYERS = ["cli", "plot", "advice", "estimators", "selection", "model", "solvers", "optim", "data", "kernels"]
+LAYERS = [
+    "cli",
+    "plot",
+    "advice",
+    "estimators",
+    "selection",
+    "model",
+    "solvers",
+    "optim",
+    "data",
+    "kernels",
+]
 FILES = [
     file
     for file in sorted(PACKAGE.rglob("*.py"))

@@ -94,7 +94,7 @@ def take_columns(
 
 @kernel
 def read_row(matrix: Compressed, i: int, out: Array) -> None:
-    """Write row ``i`` of a CSC matrix into a zeroed ``out``."""
+    """Write row ``i`` of a CSC matrix into ``out``."""
     for j in range(len(out)):
         low, high = matrix.starts[j], matrix.starts[j + 1]
         while low < high and matrix.indices[low] < i:
@@ -151,7 +151,7 @@ def multiply_lanes(matrix: Compressed, lanes: Array, out: Array) -> None:
 
 @kernel
 def cross(left: Compressed, right: Compressed, weights: Array, is_square: bool, out: Array) -> None:
-    """Add ``left′·diag(weights)·right`` to a zeroed ``out``, for CSC ``left`` and CSR ``right``.
+    """Add ``left′·diag(weights)·right`` to ``out``, for CSC ``left`` and CSR ``right``.
 
     If they are one matrix, ``is_square`` halves the work.
     """

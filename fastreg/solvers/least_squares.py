@@ -53,13 +53,12 @@ class SquaredLoss(RowLoss):
             self.screens[0].remember(centred.rows.weights * centred.rows.y / total_weight, pulls)
 
     def restrict(self, sub: Subproblem) -> None:
-        old, self._quadratic = self._quadratic, None
         super().restrict(sub)
+        old = self._quadratic
         if not self.uses_gram:
             self._quadratic = self._column_quadratic()
         elif isinstance(old, GramQuadratic):
-            self._quadratic = GramQuadratic(sub, self._grow_gram(old))
-            self._quadratic.inherit_factor(old)
+            old.move_to(sub, self._grow_gram(old))
         else:
             self._quadratic = GramQuadratic(sub, self.rows.reduce(_gram) / self.total_weight)
 

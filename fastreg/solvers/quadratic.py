@@ -40,18 +40,22 @@ class GramQuadratic(Quadratic):
         self._scratch = np.empty((gram_descent.SCRATCH_ROWS, len(gram)))
         self._ledger = np.zeros(gram_descent.LEDGER_SIZE)
 
-    def inherit_factor(self, old: "GramQuadratic") -> None:
-        """Take over the factor of the same Hessian on another working set, as far as it applies."""
-        ours, theirs = self._factor, old._factor
-        members = old.sub.variables[theirs.members[: theirs.size[0]]]
-        places = self.sub.variables.searchsorted(members)
-        is_kept = np.append(self.sub.variables, -1)[places] == members
+    def move_to(self, sub: Subproblem, gram: Array) -> None:
+        """Change to the same Hessian on another working set, keeping what applies of the factor."""
+        old, self.gram = self._factor, gram
+        members = self.sub.variables[old.members[: old.size[0]]]
+        places = sub.variables.searchsorted(members)
+        is_kept = np.append(sub.variables, -1)[places] == members
         for place in np.flatnonzero(~is_kept)[::-1]:
-            cholesky.remove(theirs, place, *old._scratch[:2])
-        size = ours.size[0] = theirs.size[0]
-        ours.packed[: size * (size + 1) // 2] = theirs.packed[: size * (size + 1) // 2]
-        ours.members[:size], ours.ridge[:size] = places[is_kept], theirs.ridge[:size]
-        ours.jitter[0], self._ledger = theirs.jitter[0], old._ledger
+            cholesky.remove(old, place, *self._scratch[:2])
+        if len(gram) > len(old.members):
+            new = self._factor = cholesky.Factor.empty(len(gram))._replace(
+                size=old.size, jitter=old.jitter
+            )
+            used = old.size[0] * (old.size[0] + 1) // 2
+            new.packed[:used], new.ridge[: len(old.ridge)] = old.packed[:used], old.ridge
+            self._scratch = np.empty((gram_descent.SCRATCH_ROWS, len(gram)))
+        self._factor.members[: old.size[0]], self.sub = places[is_kept], sub
 
     def anchor(self, coefs: Array, pulls: Array) -> None:
         self.coefs, self._pulls = coefs, pulls

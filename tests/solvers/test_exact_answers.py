@@ -103,7 +103,7 @@ def test_logistic_without_a_penalty(storage):
 
 def test_logistic_lasso_on_separable_classes(storage):
     coef, _ = fit(storage(-X1[:, None]), [0, 0, 1, 1], 0.1, family="binomial")
-    assert coef == pytest.approx(np.log(9), rel=1e-9)
+    assert coef == pytest.approx(np.log(9), rel=1e-7)  # the root of tol
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ class Dual:
                 kernel += values @ values.T
             else:  # `project` does the rest of the centring
                 stored = expand(columns.for_kernels(), n_rows).tocsr()[self.kept]
-                cross(compress(stored), compress(stored.tocsc()), 1 / l2, kernel)
+                cross(compress(stored), compress(stored.tocsc()), 1 / l2, True, kernel)
         return kernel
 
     def project(self, vectors: Array) -> Array:
