@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.caching import cached_property
 from fastreg.data import checks
 from fastreg.data.checks import Names
 from fastreg.data.dense import DenseMatrix

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations_with_replacement
 from math import comb
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from fastreg._types import Array
+from fastreg.caching import cached_property
 from fastreg.data import checks
 from fastreg.data.checks import Names
 from fastreg.errors import warn

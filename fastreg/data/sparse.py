@@ -1,6 +1,5 @@
 """Sparse storage: CSC, centred implicitly so that it stays sparse."""
 
-from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from fastreg._types import Array
+from fastreg.caching import cached_property
 from fastreg.data.matrix import Columns, Matrix
 from fastreg.kernels import sparse
 from fastreg.kernels.sparse import LANES, Compressed

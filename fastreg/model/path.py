@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from fastreg._types import Array
+from fastreg.caching import cached_property
 from fastreg.data.checks import Names
 from fastreg.data.schema import Schema
 from fastreg.model.model import Model, mean_response, read_rows

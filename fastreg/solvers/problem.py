@@ -1,13 +1,14 @@
 """A data set and its settings, prepared for the path solver."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.caching import cached_property
 from fastreg.data.checks import describe_column
 from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.moments import Marginals, Moments

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from fastreg._types import Array
+from fastreg.caching import cached_property
 from fastreg.data.schema import Input
 from fastreg.data.tables import values
 from fastreg.data.tables.dates import is_day_first

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.caching import cached_property
 from fastreg.data.dataset import Dataset, InMemory, Summary, add_all
 from fastreg.data.rows import Rows
 from fastreg.data.tables.blocks import Load

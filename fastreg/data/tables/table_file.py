@@ -5,11 +5,11 @@ import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from fastreg.caching import cached_property
 from fastreg.data.tables.errors import show, suggest
 
 MAX_COLUMNS = 200_000

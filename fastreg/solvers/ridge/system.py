@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.caching import cached_property
 from fastreg.data.dataset import InMemory
 from fastreg.data.matrix import Columns
 from fastreg.data.moments import Moments
