@@ -115,7 +115,11 @@ class LogisticRegressionCV(Logistic):
         mixes = mixes_of(self._settings_at(Cs, data), self.l1_ratios, "l1_ratios")
         validator = validator_for(self, data, mixes, groups, penalise_sums=True)
         fits: dict[tuple[int, int], list[Fit]] = {}
-        results = validator.run(mixes, category=ConvergenceWarning, keep=fits)
+
+        def keep(fold: int, mix: int, own: list[Fit]) -> None:
+            fits[fold, mix] = own
+
+        results = validator.run(mixes, category=ConvergenceWarning, observe=keep)
         weights = checks.as_weights(sample_weight, data.n_rows)
         unbalanced = data.map(lambda rows: replace(rows, weights=weights))
         shape = validator.n_folds, len(mixes), len(Cs)

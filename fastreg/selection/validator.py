@@ -29,8 +29,8 @@ from fastreg.threads import even_slices, serial_blas, thread_map
 # The most folds that share each pass over blocks. Each holds its own solver's state.
 MAX_IN_STEP = 10
 
-# The fits of each fold and mix, under their two numbers.
-FoldFits = dict[tuple[int, int], list[Fit]]
+# Is shown a fold's number, a mix's number, and their fits, on any thread and in any order.
+Observer = Callable[[int, int, list[Fit]], None]
 
 
 class _Mix(NamedTuple):
@@ -46,7 +46,7 @@ class _Work(NamedTuple):
 
     mixes: list[_Mix]
     tally: Tally
-    keep: FoldFits | None
+    observe: Observer | None
 
 
 class CrossValidator:
@@ -107,19 +107,19 @@ class CrossValidator:
         mixes: Sequence[Settings] | None = None,
         progress: bool = False,
         category: type[Warning] = ConvergenceWarning,
-        keep: FoldFits | None = None,
+        observe: Observer | None = None,
     ) -> list[CrossValidation]:
         """Cross-validate ``settings``, or else variants of it with other l1_ratio and alphas.
 
         A further call, as to extend a grid, uses the same folds and moments. The folds' own fits
-        are dropped once they are scored, unless there is a ``keep`` to put them in.
+        are dropped once they are scored, but ``observe`` sees them first.
         """
         mixes = mixes or [self.settings]
         steps = (self.n_folds + 1) * sum(mix.n_alphas for mix in mixes)
         with serial_blas(), progress_bar("Cross-validating", steps, progress) as advance:
             tally = Tally(advance)
             total = self._moments.total if self._moments else self._summarise(self._data)
-            work = _Work([self._fit_all_rows(mix, total, tally) for mix in mixes], tally, keep)
+            work = _Work([self._fit_all_rows(mix, total, tally) for mix in mixes], tally, observe)
             errors = self._validate_all(work)
         tally.warn(self.settings, category)
         passes = getattr(self._source, "passes", 0) - self._passes_before
@@ -178,8 +178,8 @@ class CrossValidator:
             fits = work.tally.solve(problem, alphas)
             coefficients = Coefficients.of(fits, problem.n_columns)
             errors.append(score(coefficients, validation, self.settings.family, self.scoring))
-            if work.keep is not None:
-                work.keep[k, m] = fits
+            if work.observe:
+                work.observe(k, m, fits)
         return errors
 
     def _sides(self, k: int, data: Dataset | None) -> tuple[Dataset | None, Dataset | Moments]:

@@ -226,8 +226,9 @@ def test_a_list_of_moments_is_a_list_of_folds(rng):
 def test_validation_rows_never_reach_their_folds_fit(shape, cv):
     def first_fold(X, y):
         data, fits = InMemory.of(X, y, None, None, False, 2), {}
-        CrossValidator(data, Settings(alphas=ALPHAS, standardize=True), cv=cv).run(keep=fits)
-        return np.concatenate([[*fit.coefs, *fit.intercepts] for fit in fits[0, 0]])
+        validator = CrossValidator(data, Settings(alphas=ALPHAS, standardize=True), cv=cv)
+        validator.run(observe=lambda fold, mix, own: fits.update({fold: own}))
+        return np.concatenate([[*fit.coefs, *fit.intercepts] for fit in fits[0]])
 
     X, y = make_data(*shape)
     before = first_fold(X, y)
