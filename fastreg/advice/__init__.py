@@ -1,0 +1,1 @@
+"""Advice: which penalty suits the data, and what ails a model."""

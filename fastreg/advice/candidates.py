@@ -1,0 +1,121 @@
+"""Ridge, the lasso and some mixes, cross-validated on the same folds."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from fastreg.data.moments import Marginals, Moments
+from fastreg.selection.result import CrossValidation, choose
+from fastreg.selection.validator import CrossValidator
+from fastreg.solvers.settings import Settings
+
+# The l1_ratios that are tried between 0 and 1, as they would be for X and y of unit variance.
+MIXES = (0.9, 0.5, 0.1)
+# A grid grows by a factor of ten at a time, while that promises a share of the error's noise.
+MAX_EXTENSIONS, ALPHAS_PER_EXTENSION, WORTHWHILE = 6, 12, 0.05
+_PER_ALPHA = ("alphas", "intercepts", "gaps", "converged", "deviance_ratio", "n_iter")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One penalty, at its best alpha.
+
+    Attributes
+    ----------
+    model : {"ridge", "lasso", "elasticnet"}
+    l1_ratio, alpha : float
+    error, se : float
+        The mean error over the folds, and its standard error.
+    n_nonzero : int
+        How many coefficients the fit to all the rows has.
+    cv : CrossValidation
+    """
+
+    model: str
+    l1_ratio: float
+    alpha: float
+    error: float
+    se: float
+    n_nonzero: int
+    cv: CrossValidation = field(repr=False)
+
+    @classmethod
+    def of(cls, cv: CrossValidation) -> "Candidate":
+        path, k = cv.path, choose(cv.errors, "min")
+        model = {0.0: "ridge", 1.0: "lasso"}.get(path.l1_ratio, "elasticnet")
+        alpha, error, se = (float(values[k]) for values in (cv.alphas, cv.mean, cv.se))
+        return cls(model, path.l1_ratio, alpha, error, se, int(path.n_nonzero[k]), cv)
+
+    @property
+    def null_error(self) -> float:
+        """The error at the strongest penalty, which on fastreg's own grid is a constant's."""
+        return float(self.cv.mean[0])
+
+
+class Contest(CrossValidator):
+    """Cross-validates every candidate. Least squares on tall data reads the rows once in all."""
+
+    @cached_property
+    def summary(self) -> Moments | Marginals:
+        """The folds' moments, merged, or where there are none each column's own."""
+        assert self._data is not None
+        return self._moments.total if self._moments else Marginals.of_dataset(self._data)
+
+    def candidates(self, progress: bool) -> list[Candidate]:
+        """Ridge, the lasso, and then the mixes."""
+        ratios = 0.0, 1.0, *map(self._in_data_units, MIXES)
+        results = self.run([replace(self.settings, l1_ratio=r) for r in ratios], progress)
+        for _ in range(MAX_EXTENSIONS if isinstance(self.settings.alphas, int) else 0):
+            wanted = {k: more for k, cv in enumerate(results) if (more := self._extension(cv))}
+            if not wanted:
+                break
+            for k, more in zip(wanted, self.run([*wanted.values()], progress), strict=True):
+                results[k] = _join(results[k], more)
+        return [*map(Candidate.of, results)]
+
+    def noise(self, candidate: Candidate) -> float:
+        """How far another error may lie from this one by chance, or by the solver's tolerance."""
+        return float(np.fmax(candidate.se, self.settings.tol * candidate.null_error))
+
+    def _in_data_units(self, mix: float) -> float:
+        """The l1_ratio that acts on this data as ``mix`` does on data of unit variance.
+
+        Σθ² outgrows Σ|θ| as the coefficients grow, so a fixed l1_ratio is nearly ridge for prices
+        in cents and nearly the lasso for prices in millions.
+        """
+        summary = self.summary
+        marginals = summary.marginals if isinstance(summary, Moments) else summary
+        spreads = np.sqrt(marginals.squares / (marginals.centre.weight or 1.0))
+        of_y = spreads[-1] if self.settings.family == "gaussian" else 1.0
+        varying = spreads[:-1][spreads[:-1] > 0]
+        of_X = 1.0 if self.settings.standardize or not len(varying) else np.median(varying)
+        size = float(of_y / of_X) or 1.0
+        return mix * size / (mix * size + 1 - mix)
+
+    def _extension(self, cv: CrossValidation) -> Settings | None:
+        """More alphas, beyond the end of the grid at which the error is still falling."""
+        if len(cv.alphas) < 2:
+            return None
+        best = Candidate.of(cv)
+        if best.alpha == cv.alphas[-1]:
+            end, inner, factor = -1, -2, 0.1
+        elif best.alpha == cv.alphas[0] and best.model == "ridge":  # the others start at θ = 0
+            end, inner, factor = 0, 1, 10.0
+        else:
+            return None
+        decades = abs(np.log10(cv.alphas[inner] / cv.alphas[end]))
+        if cv.mean[inner] - cv.mean[end] <= WORTHWHILE * self.noise(best) * decades:
+            return None
+        alphas = best.alpha * factor ** np.linspace(0, 1, ALPHAS_PER_EXTENSION + 1)[1:]
+        return replace(self.settings, l1_ratio=best.l1_ratio, alphas=alphas)
+
+
+def _join(one: CrossValidation, other: CrossValidation) -> CrossValidation:
+    """The result over two grids, one of which lies wholly below the other."""
+    parts = sorted([one, other], key=lambda cv: -cv.alphas[0])
+    paths = [cv.path for cv in parts]
+    joined = {name: np.concatenate([getattr(path, name) for path in paths]) for name in _PER_ALPHA}
+    path = replace(other.path, coefs=sparse.vstack([path.coefs for path in paths], "csr"), **joined)
+    return replace(other, path=path, errors=np.vstack([cv.errors for cv in parts]))
