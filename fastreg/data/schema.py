@@ -129,20 +129,33 @@ class Schema:
 
     def expand(self, values: Sequence[Array]) -> Array | csc_array:
         """The terms' matrix, given each input's numbers or places among its levels."""
-        n_rows, dense = len(values[0]), self.values_per_row == len(self.terms)
-        out = np.zeros((n_rows, self.values_per_row), order="F")
-        for place, k in enumerate(self._products):
-            _multiply(self.terms[k], values, out[:, k if dense else place])
         chosen = [terms[values[j]] for j, terms in self._level_terms.items()]
-        if dense:
-            for terms in chosen:
-                out[np.flatnonzero(terms >= 0), terms[terms >= 0]] = 1
-            return out
-        out[:, len(self._products) :] = 1
-        columns = np.concatenate([np.repeat(np.array(self._products, int), n_rows), *chosen])
-        rows, kept = np.tile(np.arange(n_rows, dtype=np.int32), out.shape[1]), columns >= 0
-        places = rows[kept], columns[kept].astype(np.int32)
-        return csc_array((out.ravel("F")[kept], places), shape=(n_rows, len(self.terms)))
+        if self.values_per_row < len(self.terms):
+            return self._expand_sparse(values, chosen)
+        out = (np.zeros if chosen else np.empty)((len(values[0]), len(self.terms)), order="F")
+        for k in self._products:
+            _multiply(self.terms[k], values, out[:, k])
+        for terms in chosen:
+            out[np.flatnonzero(terms >= 0), terms[terms >= 0]] = 1
+        return out
+
+    def _expand_sparse(self, values: Sequence[Array], chosen: list[Array]) -> csc_array:
+        """``chosen`` has, for each category, each row's term or -1."""
+        n_rows, counts = len(values[0]), np.zeros(len(self.terms) + 1, np.int64)
+        for terms in chosen:
+            counts += np.bincount(terms + 1, minlength=len(counts))
+        counts[0], counts[1:][self._products] = 0, n_rows
+        starts = counts.cumsum(dtype=np.int32 if counts.sum() < 2**31 else np.int64)
+        stored, rows = np.ones(starts[-1]), np.empty(starts[-1], starts.dtype)
+        for k in self._products:
+            _multiply(self.terms[k], values, stored[starts[k] : starts[k + 1]])
+            rows[starts[k] : starts[k + 1]] = np.arange(n_rows)
+        for terms in chosen:
+            order = np.argsort(terms, kind="stable")[np.count_nonzero(terms < 0) :]
+            in_order = terms[order]
+            rank = np.arange(len(order)) - np.searchsorted(in_order, in_order)
+            rows[starts[in_order] + rank] = order
+        return csc_array((stored, rows, starts), shape=(n_rows, len(self.terms)))
 
     def encode(self, X: Any) -> Array | csc_array:
         """The terms' matrix for a table, matched by name, or for an array, by position."""

@@ -28,5 +28,9 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(stream.fileno())
         os.replace(partial, final)
+    except OSError as error:
+        if error.filename in (None, str(partial)) and error.errno:  # as when the disk is full
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
     finally:
         partial.unlink(missing_ok=True)

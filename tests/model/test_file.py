@@ -1,3 +1,4 @@
+import errno
 import json
 from dataclasses import replace
 from datetime import date
@@ -148,6 +149,12 @@ def test_a_file_past_the_size_limit_is_refused(monkeypatch):
     monkeypatch.setattr(file, "MAX_BYTES", 100)
     with pytest.raises(ValueError, match="larger than"):
         load_model(CLASSES)
+
+
+def test_a_full_disk_is_reported_by_the_outputs_name(tmp_path):
+    with pytest.raises(OSError, match=r"No space.*m\.json"), whole_file(tmp_path / "m.json"):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

@@ -14,12 +14,13 @@ import pyarrow as pa
 from pyarrow import csv
 
 from fastreg.data.tables.errors import show
-from fastreg.data.tables.header import MAX_TITLE_LINES, find_header
+from fastreg.data.tables.header import find_header
 from fastreg.data.tables.table_file import Piece, TableFile
 from fastreg.data.tables.values import MISSING_TEXT, is_number
 
 PIECE_BYTES = 2**22
 MAX_ROW_BYTES = 2**24
+MAX_TITLE_BYTES = 2**15
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz"}
 
 # A quote opens a field only at its start. One that spans lines must also close at the field's end,
@@ -71,19 +72,18 @@ class CsvFile(TableFile):
                 raise ValueError(f"{self.path} is truncated or corrupt: {error}") from None
 
     def _first_lines(self) -> list[bytes]:
+        """The whole lines that start where a header may."""
         with self._open() as (read, _):
-            text = read(2**16)
-            while _count_lines(text) <= MAX_TITLE_LINES and (more := read(len(text))):
-                if len(text) >= MAX_ROW_BYTES:
-                    if not _count_lines(text):
-                        self._refuse_row(1, text)
-                    return text.splitlines(keepends=True)[:-1]
+            text = read(2 * MAX_TITLE_BYTES)
+            while not _count_lines(text[MAX_TITLE_BYTES:-1]) and (more := read(len(text))):
+                if len(text) > MAX_ROW_BYTES:
+                    self._refuse_row(_count_lines(text) + 1, b"")
                 text += more
         if text.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             raise ValueError(f"{self.path} is a spreadsheet or a zip archive: save it as CSV")
         if b"\0" in text[:100].partition(b"\n")[0]:  # as in UTF-16
             self._refuse_encoding(1)
-        return text.splitlines(keepends=True)
+        return text.splitlines(keepends=True)[: _count_lines(text[:MAX_TITLE_BYTES]) + 1]
 
     def pieces(self, names: Sequence[str] = (), threads: int = 1) -> Iterator[Piece]:
         with self._open() as (read, tell):

@@ -145,6 +145,11 @@ def test_likely_mistakes_get_a_warning(content, warning, tmp_path):
     assert warning in read(write(tmp_path, content)).said
 
 
+def test_the_header_may_be_longer_than_any_title(tmp_path, monkeypatch):
+    monkeypatch.setattr(csv_file, "MAX_TITLE_BYTES", 4)
+    assert_is_clean(read(write(tmp_path, "t\r\n" + text(lineterminator="\r\n"))))
+
+
 def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(csv_file, "MAX_ROW_BYTES", 1000)
     with pytest.raises(ValueError, match="line 202: the row is longer than the limit"):
