@@ -1,5 +1,6 @@
 """Parquet files, read a batch at a time however large their row groups are."""
 
+import binascii
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -22,6 +23,7 @@ class ParquetFile(TableFile):
         super().__init__(path)
         with self._open() as file:
             self._stored_names, self.n_rows = file.schema_arrow.names, file.metadata.num_rows
+            self._coded = _dictionary_columns(file)
         self._set_names(self._stored_names)
         scale = min(1 + len(self.names) // 500, 4)  # Arrow pays for each column of each piece
         self._piece_rows = min(1 + PIECE_VALUES * scale // (len(self.names) or 1), MAX_PIECE_ROWS)
@@ -35,7 +37,7 @@ class ParquetFile(TableFile):
                 yield parquet.ParquetFile(
                     disk, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
                 )
-        except (pa.ArrowException, OSError, UnicodeError) as error:
+        except (pa.ArrowException, OSError, UnicodeError, binascii.Error) as error:
             raise ValueError(f"{self.path} is truncated, corrupt or not Parquet: {error}") from None
 
     def pieces(self, names: Sequence[str], threads: int = 1) -> Iterator[Piece]:
@@ -59,7 +61,19 @@ class ParquetFile(TableFile):
         return piece.content
 
     def sample(self, names: Sequence[str]) -> pa.Table:
-        return next(self.pieces(names)).content
+        table = next(self.pieces(names)).content
+        columns = [
+            column.dictionary_encode() if self.places[name] in self._coded else column
+            for name, column in zip(names, table.columns, strict=True)
+        ]
+        return pa.table(columns, names)
 
     def place(self, piece: int, row: int) -> str:
         return f"{self.path}, row {piece + row + 1}"
+
+
+def _dictionary_columns(file: parquet.ParquetFile) -> set[int]:
+    """The places of columns that were written as categories. Arrow restores only those of text."""
+    stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    types = pa.ipc.read_schema(pa.py_buffer(binascii.a2b_base64(stored))).types if stored else []
+    return {j for j, kind in enumerate(types) if pa.types.is_dictionary(kind)}

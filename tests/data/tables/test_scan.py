@@ -164,6 +164,11 @@ def test_a_stray_mark_in_parquet_text_is_not_a_level(tmp_path):
         read(tmp_path / "a.pq")
 
 
+def test_a_category_of_numbers_stays_one_in_parquet(table, tmp_path):
+    table[["code", "y"]].astype({"code": "category"}).to_parquet(tmp_path / "a.pq")
+    assert read(tmp_path / "a.pq").names == ["code=10", "code=20", "code=30"]
+
+
 def test_damaged_parquet_is_refused(table, tmp_path):
     whole = table.to_parquet(write_page_checksum=True)
     for damaged in (whole[:-100], whole[:200] + bytes(50) + whole[250:], b""):
