@@ -7,7 +7,7 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.data.dataset import InMemory, add_all
 from fastreg.data.dense import DenseColumns, DenseMatrix
-from fastreg.data.matrix import PARALLEL_WORK
+from fastreg.data.matrix import PARALLEL_WORK, Columns
 from fastreg.data.sparse import compress, expand
 from fastreg.kernels.sparse import cross
 from fastreg.solvers.ridge.spectrum import Spectrum, cholesky, eigen, truncated_svd
@@ -17,9 +17,10 @@ from fastreg.threads import even_slices, stop_if_abandoned, thread_map
 if TYPE_CHECKING:
     from fastreg.solvers.ridge.system import System
 
-# Columns read at a time: enough to pay for adding their share to K, or few enough to stay in cache.
-KERNEL_COLUMNS = 1024
-CACHED_VALUES = 2**16
+# Columns read at a time: enough to pay for adding their share to K.
+DENSE_RUN, SPARSE_RUN = 2048, 2**16
+# A mean within this many deviations of zero costs no accuracy if `Dual.project` removes it.
+NEAR_ZERO = 4
 
 
 class Dual:
@@ -37,6 +38,7 @@ class Dual:
         assert isinstance(system.data, InMemory)
         self._data, self._rows = system.data, system.data.rows
         self._frame, self._l2 = system.frame, system.l2
+        self._is_near_zero = np.abs(system.frame.origin) <= NEAR_ZERO * system.norms
         self.kept = np.flatnonzero(self._rows.weights)
         self.roots = np.sqrt(self._rows.weights[self.kept] / system.frame.weight)
         self._penalised, self._free = np.flatnonzero(system.l2), np.flatnonzero(system.l2 == 0)
@@ -61,21 +63,28 @@ class Dual:
         self._free_inverse = (left / sizes) @ (right / norms)
         self.unpenalised = np.hstack([self.unpenalised, left])
 
-    def _parts(self, run: slice, width: int) -> list[Array]:
+    def _parts(self, run: slice) -> list[Array]:
         which = self._penalised[run]
-        if not isinstance(self._rows.X, DenseMatrix):
-            width *= 64
+        width = DENSE_RUN if isinstance(self._rows.X, DenseMatrix) else SPARSE_RUN
         return [which[start : start + width] for start in range(0, len(which), width)]
+
+    def _columns(self, part: Array) -> Columns:
+        """Some columns, not always centred. Where BLAS can read them in X, they are not copied."""
+        source, (first, last) = self._rows.X.source, self._frame.variables[part[[0, -1]]]
+        is_ready = isinstance(source, np.ndarray) and source.dtype == np.float64
+        if is_ready and last - first < len(part) and self._is_near_zero[part].all():
+            return DenseColumns(source[:, first : last + 1])
+        return self._frame.columns(self._rows, part)
 
     def _kernel_of(self, run: slice) -> Array:
         kernel, n_rows = np.zeros((len(self.kept),) * 2), len(self._rows)
-        for part in self._parts(run, KERNEL_COLUMNS):
+        for part in self._parts(run):
             stop_if_abandoned()
-            columns, l2 = self._frame.columns(self._rows, part), self._l2[part]
+            columns, l2 = self._columns(part), self._l2[part]
             if isinstance(columns, DenseColumns):
                 values = columns.array if len(kernel) == n_rows else columns.array[self.kept]
                 if (l2 != 1).any():
-                    values *= l2**-0.5
+                    values = values * l2**-0.5
                 kernel += values @ values.T
             else:  # `project` does the rest of the centring
                 stored = expand(columns.for_kernels(), n_rows).tocsr()[self.kept]
@@ -127,9 +136,8 @@ class Dual:
         vectors[:, self.kept] = duals * self.roots
 
         def fill(run: slice) -> None:
-            for part in self._parts(run, max(CACHED_VALUES // len(self._rows), 256)):
-                columns = self._frame.columns(self._rows, part)
-                coefs[:, part] = columns.correlate(vectors) / self._l2[part]
+            for part in self._parts(run):
+                coefs[:, part] = self._columns(part).correlate(vectors) / self._l2[part]
 
         self._data.count_pass()
         thread_map(fill, even_slices(len(self._penalised), self._threads), self._threads)

@@ -63,9 +63,9 @@ def _from_gram(system: System, spectrum: Spectrum, tasks: Tasks, method: str) ->
     gaps = _newton_gaps(spectrum, alphas, slopes, allowance, errors)
     if len(spectrum.values) < len(system.l2):
         # A direction without curvature is a redundant column only if it has no slope either.
-        gaps[(np.abs(slopes) / system.norms).max(axis=1) > 16 * noise] = np.inf
-    bounds = np.abs(slopes) + noise[:, None] * system.norms
-    gaps = np.minimum(gaps, system.plain_gaps(coefs, losses, bounds, alphas))
+        is_sloping = (np.abs(slopes) / system.norms).max(axis=1) > 16 * noise
+        gaps[is_sloping | ((alphas > 0) & system.l2.all())] = np.inf
+    gaps = np.minimum(gaps, _plain_gaps(system, alphas, coefs, losses, slopes, noise))
     rough = np.flatnonzero((errors > ACCURATE) | (alphas == 0))
     while system.data is not None and len(rough):
         coefs[rough], losses[rough], gaps[rough] = _refine(
@@ -76,6 +76,17 @@ def _from_gram(system: System, spectrum: Spectrum, tasks: Tasks, method: str) ->
     return Solutions.direct(coefs, losses, gaps, method)
 
 
+def _plain_gaps(
+    system: System, alphas: Array, coefs: Array, losses: Array, slopes: Array, noise: Array
+) -> Array:
+    """The residual as dual point gives a gap of ½·Σ slope²/(alpha·l2), and zero the objective."""
+    ridges, bounds = alphas[:, None] * system.l2, np.abs(slopes) + noise[:, None] * system.norms
+    with np.errstate(over="ignore"):
+        terms = np.divide(bounds**2, ridges, np.full(slopes.shape, np.inf), where=ridges > 0)
+        objectives = losses + noise**2 / ROUNDING + 0.5 * np.vecdot(ridges, coefs**2)
+        return np.minimum(0.5 * terms.sum(axis=1), objectives)
+
+
 def _refine(
     system: System, spectrum: Spectrum, tasks: Tasks, coefs: Array, errors: Array
 ) -> tuple[Array, Array, Array]:
@@ -84,11 +95,11 @@ def _refine(
     losses, pulls = system.measure(coefs, targets)
     slopes = pulls - alphas[:, None] * system.l2 * coefs
     magnified = np.sqrt(2 * losses * spectrum.inflation(alphas, system.norms))
-    allowance = system.residual_rounding(coefs, targets) + ROUNDING * magnified
-    gaps = _newton_gaps(spectrum, alphas, slopes, allowance, errors)
+    noise = system.residual_rounding(coefs, targets)
+    gaps = _newton_gaps(spectrum, alphas, slopes, noise + ROUNDING * magnified, errors)
     steps = spectrum.solve(alphas, slopes) * (errors < 0.1)[:, None]
-    objectives = losses + 0.5 * alphas * (coefs**2 @ system.l2)
-    return coefs + steps, losses, np.minimum(gaps, objectives)
+    plain = _plain_gaps(system, alphas, coefs, losses, slopes, noise)
+    return coefs + steps, losses, np.where(gaps < np.inf, gaps, plain)
 
 
 def _newton_gaps(

@@ -128,16 +128,6 @@ class System:
         """How much of each fit's root mean square residual may be rounding error."""
         return ROUNDING * (np.sqrt(self.squares[targets]) + np.abs(coefs) @ self.norms)
 
-    def plain_gaps(self, coefs: Array, losses: Array, slopes: Array, alphas: Array) -> Array:
-        """Gaps that need no decomposition, given bounds on the objective's absolute slopes.
-
-        The residual as dual point gives ½·Σ slope²/(alpha·l2), and zero gives the objective.
-        """
-        ridges = alphas[:, None] * self.l2
-        with np.errstate(over="ignore"):
-            terms = np.divide(slopes**2, ridges, np.full(slopes.shape, np.inf), where=ridges > 0)
-            return np.minimum(0.5 * terms.sum(axis=1), losses + 0.5 * np.vecdot(ridges, coefs**2))
-
 
 def _moments_of_first_target(rows: Rows) -> Moments:
     return Moments.of_rows(rows if rows.y.ndim == 1 else replace(rows, y=rows.y[:, 0]))

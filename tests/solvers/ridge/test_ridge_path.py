@@ -82,6 +82,15 @@ def test_small_exact_cases(storage, X, options, coef):
 
 
 @every_storage
+@pytest.mark.parametrize("shift", [0, 3, 2.0**30])
+def test_wide_columns_are_centred_exactly_wherever_they_lie(storage, shift):
+    X, y = make_data(20, 130)
+    X = X // 0.125 * 0.125  # so that the shift is exact
+    coefs = ridge_path(storage, X + shift, y, alphas=[0.1]).coefs.toarray()[0]
+    assert_allclose(coefs, ridge_answer(X, y, 0.1)[0], atol=1e-12)
+
+
+@every_storage
 def test_a_constant_target_has_a_finite_grid_and_no_coefficients(storage):
     path = ridge_path(storage, T, np.full(4, 0.1))
     assert np.isfinite(path.alphas).all() and not path.coefs.nnz
