@@ -4,9 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from fastreg import Moments
-from fastreg.data.dataset import Dataset, add_all
-from fastreg.data.rows import Rows
 from tests.oracle import Oracle
+from tests.storages import Blocks
 
 
 def ridge_answer(X, y, alpha, offset=None, **options):
@@ -22,19 +21,6 @@ def ridge_answer(X, y, alpha, offset=None, **options):
     return coef, oracle.fit_intercept * (mean - oracle.w @ oracle.X @ coef)
 
 
-class Blocks(Dataset):
-    """Rows that can only be read three blocks at a time, as a file's are."""
-
-    def __init__(self, X, y, sample_weight=None, offset=None):
-        self.whole = Rows.of(X, y, sample_weight, offset)
-        self.n_columns, self.has_offset = self.whole.X.shape[1], offset is not None
-
-    def reduce(self, summarise):
-        self.count_pass()
-        parts = np.array_split(np.arange(len(self.whole)), 3)
-        return add_all(summarise(self.whole.subset(slice(p[0], p[-1] + 1))) for p in parts)
-
-
 IN_MEMORY = {"rows": np.ascontiguousarray, "columns": np.asfortranarray, "sparse": sparse.csr_array}
 STORAGES = [*IN_MEMORY, "blocks", "moments"]
 
@@ -42,7 +28,7 @@ STORAGES = [*IN_MEMORY, "blocks", "moments"]
 def stored(storage, X, y, sample_weight=None, offset=None):
     """The data arguments of `fit_path`."""
     if storage == "blocks":
-        return {"X": Blocks(X, y, sample_weight, offset)}
+        return {"X": Blocks(X, y, sample_weight, offset, size=len(y) // 3)}
     if storage == "moments":
         return {"X": Moments.of(X, y if offset is None else y - offset, sample_weight)}
     return {"X": IN_MEMORY[storage](X), "y": y, "sample_weight": sample_weight, "offset": offset}

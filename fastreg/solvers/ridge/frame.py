@@ -63,7 +63,8 @@ class SparseView:
         stored = compress(rows.X.source)
         self._threads = threads if rows.X.n_stored > PARALLEL_WORK else 1
         is_full = np.diff(stored.starts)[frame.variables] >= np.count_nonzero(rows.weights)
-        self._full, self._full_columns = is_full, frame.columns(rows, is_full)
+        self._full, self._full_columns = np.flatnonzero(is_full), frame.columns(rows, is_full)
+        self._rest = np.flatnonzero(~is_full) if is_full.any() else slice(None)
         self._places, self._width = frame.variables[~is_full], rows.X.shape[1]
         origin = np.zeros(self._width)
         origin[self._places] = frame.origin[~is_full]
@@ -79,13 +80,14 @@ class SparseView:
 
     def combine(self, coefs: Array) -> Array:
         spread = np.zeros((len(coefs), self._width))
-        spread[:, self._places] = coefs[:, ~self._full]
+        for row, given in zip(spread, coefs, strict=True):
+            row[self._places] = given[self._rest]
         sums = thread_map(lambda p: p[1].combine(spread[:, p[0]]), self._parts, self._threads)
         return sum(sums, self._full_columns.combine(coefs[:, self._full]))
 
     def correlate(self, vectors: Array) -> Array:
         products = thread_map(lambda p: p[1].correlate(vectors), self._parts, self._threads)
-        out = np.empty((len(vectors), len(self._full)))
-        out[:, ~self._full] = np.hstack(products)[:, self._places]
+        out = np.empty((len(vectors), len(self._places) + len(self._full)))
+        out[:, self._rest] = np.hstack(products).take(self._places, axis=1)
         out[:, self._full] = self._full_columns.correlate(vectors)
         return out

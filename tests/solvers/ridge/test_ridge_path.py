@@ -3,8 +3,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fastreg import ConvergenceWarning, fit_path
+from fastreg.solvers.problem import Problem
+from fastreg.solvers.ridge.solve import METHODS, solve
+from fastreg.solvers.ridge.tasks import Tasks
+from fastreg.solvers.settings import Settings
 from tests.oracle import T_Y, X1, X2, Oracle, T, make_data
 from tests.ridge_oracle import STORAGES, ridge_answer, stored
+from tests.storages import Blocks
 
 every_storage = pytest.mark.parametrize("storage", STORAGES)
 SHAPES = [(60, 8), (20, 30), (20, 130)]
@@ -133,6 +138,16 @@ def test_the_grid_spans_the_spectrum_whatever_y_is(storage, shape, rng):
     assert_allclose(ridge_path(storage, X, 1e4 * y, weights).alphas, expected)
     short = ridge_path(storage, X, y, weights, alphas=3, eps=0.01).alphas
     assert_allclose(short, expected[0] * np.array([1, 0.1, 0.01]))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("summarised", [True, False])
+def test_every_method_works_on_blocks(method, summarised, monkeypatch):
+    monkeypatch.setattr("fastreg.solvers.problem.prefers_moments", lambda *_: summarised)
+    X, y = make_data(100, 6)
+    system = Problem(Blocks(X, y), Settings(l1_ratio=0, tol=1e-20)).system
+    solutions = solve(system, Tasks(np.array([0.1]), np.array([0])), method)
+    assert_allclose(solutions.coefs[0], ridge_answer(X, y, 0.1)[0], atol=1e-9)
 
 
 def test_the_estimated_grid_also_spans_the_spectrum():
