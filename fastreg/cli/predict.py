@@ -3,8 +3,7 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -24,11 +23,17 @@ from fastreg.model.model import Model
 from fastreg.threads import even_slices, serial_blas, thread_count
 
 
-class Counts(NamedTuple):
-    """Rows by the column that was missing, and by the column whose level was new."""
+@dataclass
+class Counts:
+    """Rows by the column that was missing or had a new level, and each column's first new level."""
 
-    missing: Counter[str]
-    unseen: Counter[str]
+    missing: Counter[str] = field(default_factory=Counter)
+    unseen: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+
+    def __add__(self, other: "Counts") -> "Counts":
+        examples = other.examples | self.examples
+        return Counts(self.missing + other.missing, self.unseen + other.unseen, examples)
 
 
 def run(options: Namespace, terminal: Terminal) -> None:
@@ -46,7 +51,7 @@ def run(options: Namespace, terminal: Terminal) -> None:
         model = _named_by_position(model, files[0], keep)
         terminal.note("the model's columns have no names, so the file's are taken in order")
     readers = [Reader(file, _columns(model.schema), keep) for file in files]
-    threads, rows, empty, total = thread_count(options.jobs), 0, 0, Counts(Counter(), Counter())
+    threads, rows, empty, total = thread_count(options.jobs), 0, 0, Counts()
 
     with open_writer(options.out) as writer, serial_blas(), Pipeline(threads) as pipeline:
 
@@ -59,30 +64,32 @@ def run(options: Namespace, terminal: Terminal) -> None:
         for task, table, prepared, counts in pipeline.map(work, tasks(readers, threads)):
             writer.write(prepared, task.reader.file.path)
             rows, empty = rows + len(table), empty + table["prediction"].null_count
-            total = Counts(total.missing + counts.missing, total.unseen + counts.unseen)
+            total += counts
             if options.out:  # a bar would be drawn over rows on the screen
                 terminal.progress(task.progress, rows)
 
     if empty:
-        terminal.note(
-            f"left {counted(empty, 'prediction')} empty for missing values: {_list(total.missing)}"
-        )
+        predictions = counted(empty, "prediction")
+        terminal.note(f"left {predictions} empty for missing values: {_list(total.missing)}")
     if total.unseen:
-        terminal.warn(f"unseen levels, which add nothing to a prediction: {_list(total.unseen)}")
+        examples = listing(map(show, total.examples.values()))
+        terminal.warn(f"unseen levels such as {examples} add nothing: {_list(total.unseen)}")
     if options.out:
         terminal.note(f"wrote {counted(rows, 'row')} to {options.out}")
 
 
 def predict_block(model: Model, block: Block) -> tuple[list[pa.Array], Counts]:
     """A block's predictions and then any probabilities, which are null where a value is missing."""
-    schema, counts = model.schema, Counts(Counter(), Counter())
+    schema, counts = model.schema, Counts()
     values, lacking = [], np.zeros(block.n_rows, bool)
     for column in _columns(schema):
         values.append(block.values(column))
         lacking |= (missing := is_missing(values[-1]))
         counts.missing[column.name] = int(missing.sum())
-        if column.type == "category":
-            counts.unseen[column.name] = int((values[-1] == UNSEEN).sum())
+        if column.type == "category" and (unseen := values[-1] == UNSEEN).any():
+            spellings, codes = block.columns[column.name]
+            counts.unseen[column.name] = int(unseen.sum())
+            counts.examples[column.name] = spellings[codes[unseen.argmax()]].as_py()
     parts = []
     for part in even_slices(
         block.n_rows, 1 + block.n_rows * schema.values_per_row // BLOCK_VALUES[1]

@@ -40,7 +40,7 @@ def test_each_row_in_gives_a_row_out(run):
     result = run("predict m.json a.csv --keep id,x")
     assert result.out == "id,x,prediction\n007,1,13\n'=1+1,2,5\n-5,3,\n'@home,,\n\"b, c\",0,101\n"
     assert "left 2 predictions empty" in result.err
-    assert "unseen levels, which add nothing to a prediction: 'g' in 1 row" in result.err
+    assert "unseen levels such as 'new' add nothing: 'g' in 1 row" in result.err
 
 
 @pytest.mark.parametrize("kind", ["csv", "parquet"])
