@@ -34,7 +34,7 @@ class Streamed(Dataset):
         self._tally: Tally | None = None
 
     @cached_property
-    def n_rows(self) -> int:  # type: ignore[override]
+    def n_rows(self) -> int:
         if self._tally is None:
             with Pipeline(self.threads) as pipeline:
                 return sum(len(values[0]) for values in self._selected(pipeline))
