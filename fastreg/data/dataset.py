@@ -163,7 +163,7 @@ class _Changed(Dataset):
         self.schema, self.has_offset, self.threads = base.schema, base.has_offset, base.threads
 
     @cached_property
-    def n_rows(self) -> int:  # type: ignore[override]
+    def n_rows(self) -> int:
         return self._base.n_rows
 
     def reduce(self, summarise: Callable[[Rows], Summary]) -> Summary:

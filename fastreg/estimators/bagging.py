@@ -10,7 +10,7 @@ from fastreg.data.dataset import InMemory
 from fastreg.estimators.base import ConvergenceWarning, LinearRegressor
 from fastreg.model.path import Path
 from fastreg.selection.dealing import as_seed
-from fastreg.selection.tally import Tally
+from fastreg.selection.tally import Tally, useful_threads
 from fastreg.solvers.problem import Fit, Problem
 from fastreg.threads import serial_blas, thread_map
 
@@ -93,7 +93,7 @@ class BaggedElasticNet(LinearRegressor):
         with serial_blas():
             whole = Problem(data, settings)
             (start,) = whole.solve(settings.alphas)
-            fits = thread_map(fit_sample, range(count), data.threads)
+            fits = thread_map(fit_sample, range(count), useful_threads(data, data.threads))
         tally.warn(settings, ConvergenceWarning)
         bag = Path.of_fits(whole, settings.alphas.repeat(count), fits)
         self.coefs_, self.intercepts_ = bag.coefs, bag.intercepts

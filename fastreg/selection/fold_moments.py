@@ -10,6 +10,7 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.data.checks import refuse_non_finite
 from fastreg.data.dataset import BLOCK_ROWS, Dataset, InMemory, add_all
+from fastreg.data.dense import DenseMatrix
 from fastreg.data.moments import Moments
 from fastreg.data.rows import Rows
 from fastreg.selection.folds import Partition
@@ -112,17 +113,18 @@ def _sort_by_fold(folds: Partition, rows: Rows) -> tuple[Array, Array]:
 
 def _summarise_folds(folds: Partition, rows: Rows) -> _ByFold:
     order, starts = _sort_by_fold(folds, rows)
-    present = np.flatnonzero(np.diff(starts)).tolist()
-    return _ByFold({k: _summarise(rows, order[starts[k] : starts[k + 1]]) for k in present})
+    present, gathered = np.flatnonzero(np.diff(starts)).tolist(), rows
+    if isinstance(rows.X, DenseMatrix) and (np.diff(order) < 0).any():
+        gathered, order = rows.subset(order), np.arange(len(rows))  # one gather serves all folds
+    try:
+        return _ByFold({k: _summarise(gathered, order[starts[k] : starts[k + 1]]) for k in present})
+    except ValueError:
+        pass  # its message counts rows within a fold
+    refuse_non_finite(rows.X, rows.names, rows.first)
 
 
 def _summarise(rows: Rows, members: Array) -> Moments:
     """The moments of the rows at some ascending places."""
     first, last = int(members[0]), int(members[-1])
-    if last - first + 1 == len(members):
-        return Moments.of_rows(rows.subset(slice(first, last + 1)))
-    try:
-        return Moments.of_rows(rows.subset(members))
-    except ValueError:
-        pass  # its message counts rows within the subset
-    refuse_non_finite(rows.X, rows.names, rows.first)
+    is_run = last - first + 1 == len(members)
+    return Moments.of_rows(rows.subset(slice(first, last + 1) if is_run else members))

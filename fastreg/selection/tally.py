@@ -6,10 +6,21 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.data.dataset import InMemory
+from fastreg.data.moments import Moments
 from fastreg.model.fit import warn_if_unfinished
 from fastreg.solvers.problem import Fit, Problem
 from fastreg.solvers.settings import Settings
 from fastreg.threads import stop_if_abandoned
+
+# Fits that work on fewer values are mostly Python, and threads would only queue for its lock.
+THREADED_VALUES = 100_000
+
+
+def useful_threads(data: InMemory | Moments, threads: int) -> int:
+    """How many separate fits to such data should run at once."""
+    values = data.scatter.size if isinstance(data, Moments) else data.rows.X.n_stored
+    return threads if values >= THREADED_VALUES else 1
 
 
 @dataclass

@@ -20,7 +20,7 @@ from fastreg.selection.folds import Folds, Partition, make_folds
 from fastreg.selection.in_step import in_step
 from fastreg.selection.result import CrossValidation
 from fastreg.selection.scores import Coefficients, check_scoring, score
-from fastreg.selection.tally import Tally
+from fastreg.selection.tally import Tally, useful_threads
 from fastreg.solvers.grid import choose_alphas
 from fastreg.solvers.problem import Fit, Problem, prefers_moments
 from fastreg.solvers.settings import Settings
@@ -145,10 +145,14 @@ class CrossValidator:
             runs = even_slices(self.n_folds, count)
             return [partial(self._validate_run, work, folds[run]) for run in runs]
 
-        if data is None or isinstance(data, InMemory):
-            count = self._threads if self._moments else self.n_folds
-            runs = thread_map(lambda job: job(data), jobs(count), self._threads)
+        if self._moments and (data is None or isinstance(data, InMemory)):
+            threads = useful_threads(self._moments.total, self._threads)
+            runs = thread_map(lambda job: job(data), jobs(threads), threads)
+        elif isinstance(data, InMemory):
+            threads = useful_threads(data, self._threads)
+            runs = thread_map(lambda job: job(data), jobs(self.n_folds), threads)
         else:
+            assert data
             are_too_large = self._summarises and not self._moments
             runs = in_step(data, jobs(1 if are_too_large else MAX_IN_STEP))
         return [fold for run in runs for fold in run]
