@@ -1,0 +1,114 @@
+"""The coefficients along a path."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.optimize import isotonic_regression
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.model.file import class_name
+from fastreg.model.path import Path
+from fastreg.plot import style
+from fastreg.selection.result import CrossValidation
+
+MOST_LINES = 200
+LABEL_GAP = 0.06  # of the axes' height
+
+
+def path(
+    result: Path | CrossValidation,
+    ax: Axes | None = None,
+    *,
+    top: int = 8,
+    scale: Any = None,
+    of_class: Any = None,
+    alpha: float | None = None,
+) -> Axes:
+    """Draw each coefficient against alpha, and name the largest.
+
+    Parameters
+    ----------
+    result : Path or CrossValidation
+        From `fit_path` or `cv_path`. Of very many coefficients, the 200 largest are drawn.
+    ax : Axes, optional
+    top : int
+        How many lines to colour and name: those that are largest at ``alpha``, or else anywhere.
+    scale : array of shape (columns,), optional
+        Each column's standard deviation, so that columns in different units can be compared.
+    of_class : label, optional
+        For "multinomial", draw one class's coefficients instead of all.
+    alpha : float, optional
+        Where to draw a vertical line; for a CrossValidation, ``alpha_min`` by default.
+    """
+    if isinstance(result, CrossValidation):
+        alpha = result.alpha_min if alpha is None else alpha
+        result = result.path
+    if not isinstance(result, Path):
+        raise TypeError(f"path draws a result of fit_path or cv_path, not {type(result).__name__}")
+    top = checks.check_count(top, "top", 0)
+    coefs, names, n_used = _largest(result, scale, of_class, alpha, max(top, MOST_LINES))
+    ax = style.prepare(ax, "", "coefficient" + " × standard deviation" * (scale is not None))
+    style.strength_axis(ax, np.append(result.alphas, [] if alpha is None else alpha))
+    marker = "o" if len(result.alphas) < 5 else None
+    ax.plot(result.alphas, np.zeros(len(coefs)), color=style.GREY, linewidth=0.6)
+    if len(names) > top:
+        ax.plot(result.alphas, coefs[:, top:], color=style.FAINT, linewidth=0.8, marker=marker)
+    for k, name in enumerate(names[:top]):
+        ax.plot(result.alphas, coefs[:, k], color=style.colour(k), marker=marker, label=name)
+    if alpha is not None:
+        style.legend(ax, [style.mark(ax, alpha, f"alpha = {alpha:.3g}")], loc="upper left")
+    if n_used > len(names):
+        ax.set_title(f"the {len(names)} largest of {n_used:,}", loc="right", fontsize="small")
+    _name_ends(ax, result.alphas[-1], coefs[-1, :top], names[:top])
+    return ax
+
+
+def _largest(
+    path: Path, scale: Any, of_class: Any, alpha: float | None, most: int
+) -> tuple[Array, list[str], int]:
+    """The largest coefficients as columns, their names, and how many are ever non-zero."""
+    columns = path.model(path.alphas[0]).feature_names
+    coefs = path.coefs.tocsc()
+    outputs, places = np.divmod(np.arange(coefs.shape[1]), len(columns))
+    factors = np.ones(len(columns)) if scale is None else checks.as_floats(scale, "scale")
+    if factors.shape != (len(columns),) or not np.isfinite(factors).all():
+        raise ValueError(f"scale needs a finite number for each of the {len(columns)} columns")
+    classes = [] if path.classes is None or path.family == "binomial" else path.classes.tolist()
+    sizes = abs(coefs).max(axis=0).toarray().ravel() * np.abs(factors[places])
+    if of_class is not None:
+        if of_class not in classes:
+            raise ValueError(f"of_class must be a class of a multinomial path, not {of_class!r}")
+        sizes[outputs != classes.index(of_class)] = 0
+    keys = [-sizes]
+    if alpha is not None:
+        nearest = np.abs(path.alphas - checks.check_number(alpha, "alpha")).argmin()
+        keys.append(-np.abs(path.coefs[[nearest]].toarray()[0] * factors[places]) * (sizes > 0))
+    drawn = np.lexsort(keys)[: min(most, np.count_nonzero(sizes))]
+    names = [style.shorten(columns[j]) for j in places[drawn]]
+    if classes and of_class is None:
+        owners = (style.shorten(class_name(classes[k])) for k in outputs[drawn])
+        names = [f"{owner}: {name}" for name, owner in zip(names, owners, strict=True)]
+    return coefs[:, drawn].toarray() * factors[places[drawn]], names, int(np.count_nonzero(sizes))
+
+
+def _name_ends(ax: Axes, x: float, ends: Array, names: list[str]) -> None:
+    """Write each name beside the end of its line, moved just enough to clear the others."""
+    low, high = ax.get_ylim()
+    order = ends.argsort()
+    room = np.arange(len(ends)) * min(LABEL_GAP, 1 / max(len(ends), 1))
+    packed = isotonic_regression((ends[order] - low) / (high - low) - room).x if names else room
+    for k, height in zip(order, packed.clip(0, 1 - room.max(initial=0)) + room, strict=True):
+        leader = {"arrowstyle": "-", "relpos": (0, 0.5), "shrinkA": 2, "linewidth": 0.5}
+        ax.annotate(
+            names[k],
+            (x, ends[k]),
+            (1.04, height),
+            textcoords="axes fraction",
+            arrowprops=leader | {"color": style.colour(k), "patchA": None},
+            color=style.colour(k),
+            fontsize="small",
+            va="center",
+            **style.LITERAL,
+        )

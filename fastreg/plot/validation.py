@@ -1,0 +1,106 @@
+"""The cross-validated error against the penalty's strength."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fastreg._types import Array
+from fastreg.data import checks
+from fastreg.plot import style
+from fastreg.selection.result import CrossValidation, choose_mix, standard_errors
+
+SCORE_NAMES = {"mse": "mean squared error", "mae": "mean absolute error", "auc": "1 − AUC"}
+
+
+class _Curves(NamedTuple):
+    """For each mix, its strengths and its values, of shape (strengths, folds)."""
+
+    mixes: Sequence[float]
+    strengths: Sequence[Array]
+    values: Sequence[Array]
+    best: int
+    marks: dict[str, float]
+    measure: str
+    strength: str = "alpha"
+
+
+def cv_curve(result: Any, ax: Axes | None = None, *, alpha: float | None = None) -> Axes:
+    """Draw the cross-validated error against alpha, with a band of one standard error.
+
+    Parameters
+    ----------
+    result : CrossValidation, list of them, or fitted CV estimator
+        A list, or an estimator that tried several values of ``l1_ratio``, gives a curve for each,
+        and the best has the band. `LogisticRegressionCV` gives its score against C.
+    ax : Axes, optional
+    alpha : float, optional
+        Where to draw a vertical line, in place of those at the alphas that the rules choose.
+    """
+    curves = _read(result)
+    marks = curves.marks if alpha is None else {"given": checks.check_number(alpha, "alpha")}
+    ax = style.prepare(ax, "", f"cross-validated {curves.measure}")
+    style.strength_axis(ax, np.hstack([*curves.strengths, *marks.values()]), curves.strength)
+    handles: list[Any] = []
+    for k, (mix, strengths, values) in enumerate(zip(*curves[:3], strict=True)):
+        order = strengths.argsort()
+        x, mean, se = strengths[order], values.mean(axis=1)[order], standard_errors(values)[order]
+        label = "mean ± standard error" if len(curves.mixes) == 1 else _mix_name(mix)
+        marker, width = "o" if len(x) <= 20 else None, 2 if k == curves.best else 1
+        handles += ax.plot(x, mean, color=style.colour(k), lw=width, marker=marker, label=label)
+        if k == curves.best:
+            with np.errstate(invalid="ignore"):  # an infinite error leaves a hole
+                ax.fill_between(x, mean - se, mean + se, color=style.colour(k), alpha=0.16, lw=0)
+    for (name, at), dashes in zip(marks.items(), ("--", ":"), strict=False):
+        handles.append(style.mark(ax, at, f"{curves.strength} = {at:.3g}, {name}", dashes))
+    style.loss_axis(ax, np.concatenate([values.mean(axis=1) for values in curves.values]))
+    style.legend(ax, handles)
+    return ax
+
+
+def _read(result: Any) -> _Curves:
+    results = result if isinstance(result, list | tuple) else [result]
+    if results and all(isinstance(each, CrossValidation) for each in results):
+        return _of_results(results)
+    if hasattr(result, "mse_path_"):
+        return _of_regressor(result)
+    if hasattr(result, "Cs_") and isinstance(result.scores_, np.ndarray):
+        return _of_classifier(result)
+    raise TypeError(
+        "cv_curve draws a result of cv_path, a list of them, or a CV estimator that has been "
+        f"fitted, not this {type(result).__name__}"
+    )
+
+
+def _of_results(results: Sequence[CrossValidation]) -> _Curves:
+    if len(scorings := {each.scoring for each in results}) > 1:
+        raise ValueError(f"the results have different scorings: {', '.join(sorted(scorings))}")
+    errors, scoring = [each.errors for each in results], results[0].scoring
+    best = choose_mix(errors, "min")[0]
+    marks = {"least error": results[best].alpha_min, "within 1 SE": results[best].alpha_1se}
+    mixes, alphas = [each.path.l1_ratio for each in results], [each.alphas for each in results]
+    return _Curves(mixes, alphas, errors, best, marks, SCORE_NAMES.get(scoring, scoring))
+
+
+def _of_regressor(fitted: Any) -> _Curves:
+    mixes = np.atleast_1d(getattr(fitted, "l1_ratio", 1.0)).tolist()
+    alphas = np.broadcast_to(fitted.alphas_, (len(mixes), np.shape(fitted.alphas_)[-1]))
+    errors = fitted.mse_path_.reshape(*alphas.shape, -1)
+    best = mixes.index(getattr(fitted, "l1_ratio_", 1.0))
+    marks = {"chosen": fitted.alpha_} if np.ndim(fitted.alpha_) == 0 else {}
+    return _Curves(mixes, list(alphas), list(errors), best, marks, SCORE_NAMES["mse"])
+
+
+def _of_classifier(fitted: Any) -> _Curves:
+    mixes, scores = fitted.l1_ratios_, list(fitted.scores_.transpose(1, 2, 0))
+    best = int(np.abs(mixes - fitted.l1_ratio_).argmin())
+    scoring = fitted.scoring or "accuracy"
+    measure = scoring if isinstance(scoring, str) else "score"
+    return _Curves(
+        mixes, [fitted.Cs_] * len(mixes), scores, best, {"chosen": fitted.C_}, measure, "C"
+    )
+
+
+def _mix_name(l1_ratio: float) -> str:
+    return {0.0: "ridge", 1.0: "lasso"}.get(l1_ratio, f"l1_ratio = {l1_ratio:g}")
