@@ -21,7 +21,7 @@ LAYERS = [
     "data",
     "kernels",
 ]
-FILES = [
+FILES = sorted(set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("__*__.py")))
     file
     for file in sorted(PACKAGE.rglob("*.py"))
     if file.parent != PACKAGE or file.stem[:2] != "__"
