@@ -22,10 +22,6 @@ LAYERS = [
     "kernels",
 ]
 FILES = sorted(set(PACKAGE.rglob("*.py")) - set(PACKAGE.glob("__*__.py")))
-    file
-    for file in sorted(PACKAGE.rglob("*.py"))
-    if file.parent != PACKAGE or file.stem[:2] != "__"
-]
 
 
 def imported_modules(file):

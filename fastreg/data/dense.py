@@ -1,5 +1,7 @@
 """Dense storage: float32 or float64, in either order, read where it lies."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
@@ -83,6 +85,9 @@ class DenseMatrix(Matrix):
         if self.source.dtype != np.float64:
             return super().view(origin, weights)
         return DenseColumns(self.source, origin)
+
+    def multiplier(self, vectors: Array) -> Callable[[slice], Array]:
+        return lambda run: vectors @ self.source[:, run]
 
     def first_non_finite(self) -> tuple[int, int, float] | None:
         for part in even_slices(self.shape[0], self.n_stored // 2**20):  # X may exceed memory

@@ -1,6 +1,7 @@
 """What the solvers ask of a matrix in memory, whatever its storage."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -90,6 +91,10 @@ class Matrix(ABC):
     def view(self, origin: Array, weights: Array) -> Columns:
         """`take` all columns, in place if possible. ``origin`` must not dwarf their spread."""
         return self.take(np.arange(self.shape[1]), origin, weights)
+
+    @abstractmethod
+    def multiplier(self, vectors: Array) -> Callable[[slice], Array]:
+        """A function that gives ``vectors @ X[:, run]``, with no centring, for a run of columns."""
 
     @abstractmethod
     def first_non_finite(self) -> tuple[int, int, float] | None:

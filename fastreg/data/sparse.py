@@ -1,6 +1,8 @@
 """Sparse storage: CSC, centred implicitly so that it stays sparse."""
 
+from collections.abc import Callable
 from itertools import pairwise
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -31,20 +33,27 @@ def expand(columns: Array | Compressed, n_rows: int) -> csc_array:
     return csc_array(columns.T)
 
 
-def to_lanes(vectors: Array) -> Array:
-    """Vectors in groups of `LANES`, each group with its values for a row side by side."""
-    lanes = np.zeros((-(-len(vectors) // LANES), vectors.shape[1], LANES))
-    for group, start in zip(lanes, range(0, len(vectors), LANES), strict=True):
-        group[:, : len(vectors) - start] = vectors[start : start + LANES].T
-    return lanes
+def _from_column(matrix: Compressed, start: int) -> Compressed:
+    return matrix._replace(starts=matrix.starts[start:])
 
 
-def multiply_lanes(matrix: Compressed, lanes: Array, n_columns: int) -> Array:
-    """The product of each vector in ``lanes`` (and of their padding) with the first columns."""
-    out = np.empty((len(lanes), LANES, n_columns))
-    for group, products in zip(lanes, out, strict=True):
-        sparse.multiply_lanes(matrix, group, products)
-    return out.reshape(len(lanes) * LANES, n_columns)
+def _multiplier(matrix: Compressed, vectors: Array) -> Callable[[slice], Array]:
+    """As `Matrix.multiplier`. Several vectors are laid side by side, to share each read."""
+    groups, width = np.ascontiguousarray(vectors), list[int]()
+    kernel: Callable[..., None] = sparse.multiply_transposed
+    if len(vectors) > 2:
+        groups = np.zeros((-(-len(vectors) // LANES), vectors.shape[1], LANES))
+        kernel, width = sparse.multiply_lanes, [LANES]
+        for group, start in zip(groups, range(0, len(vectors), LANES), strict=True):
+            group[:, : len(vectors) - start] = vectors[start : start + LANES].T
+
+    def multiply(run: slice) -> Array:
+        out = np.empty((len(groups), *width, run.stop - run.start))
+        for group, products in zip(groups, out, strict=True):
+            kernel(_from_column(matrix, run.start), group, products)
+        return out.reshape(prod(out.shape[:-1]), out.shape[-1])[: len(vectors)]
+
+    return multiply
 
 
 class SparseColumns(Columns):
@@ -60,12 +69,7 @@ class SparseColumns(Columns):
         return out
 
     def correlate(self, vectors: Array) -> Array:
-        if len(vectors) > 2:
-            out = multiply_lanes(self.stored, to_lanes(vectors), self.shape[1])[: len(vectors)]
-        else:
-            out = np.empty((len(vectors), self.shape[1]))
-            for vector, products in zip(np.ascontiguousarray(vectors), out, strict=True):
-                sparse.multiply_transposed(self.stored, vector, products)
+        out = _multiplier(self.stored, vectors)(slice(0, self.shape[1]))
         return out - vectors.sum(axis=1)[:, None] * self.origin
 
     def gram(self, weights: Array) -> Array:
@@ -133,8 +137,7 @@ class SparseMatrix(Matrix):
     def _sum_columns(
         self, part: slice, origin: Array, weights: Array, vector: Array, out: Array
     ) -> None:
-        sparse.sum_columns(self.from_column(part.start), origin, weights, vector, out)
+        sparse.sum_columns(_from_column(self._stored, part.start), origin, weights, vector, out)
 
-    def from_column(self, start: int) -> Compressed:
-        """A view of the columns from ``start`` on."""
-        return self._stored._replace(starts=self._stored.starts[start:])
+    def multiplier(self, vectors: Array) -> Callable[[slice], Array]:
+        return _multiplier(self._stored, vectors)

@@ -100,7 +100,7 @@ class Curvature:
         """The place that minimises the model about a state, and the rounds that it took."""
         scale = 1.0
         if self._n_intercepts:  # much of a Hessian's drift along the path is a change of size
-            size = sum(near.pinned_hessian.item(c, c) for c in range(self._n_intercepts))
+            size = sum(near.pinned_hessian.diagonal().tolist()[: self._n_intercepts])
             scale = min(max(size / self._size, 0.5), 2.0)
         quadratic, place = self.quadratic, np.empty(state.shape[1])
         coefs, pulls = np.empty((2, len(place) - self._n_intercepts))

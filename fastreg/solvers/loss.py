@@ -69,6 +69,8 @@ class Loss(ABC):
         With no more variables than this, a working set would save nothing.
     batch_size : int
         How many alphas should share a working set.
+    most_newcomers : float
+        More variables than this are unlikely to join the support in one batch.
     """
 
     null: Point
@@ -76,6 +78,7 @@ class Loss(ABC):
     stiffness: float = 1.0
     whole_up_to: int
     batch_size: int
+    most_newcomers: float = np.inf
 
     @abstractmethod
     def restrict(self, sub: Subproblem) -> None:

@@ -22,8 +22,6 @@ from fastreg.solvers.point import Point
 from fastreg.solvers.row_loss import RowLoss
 from fastreg.threads import stop_if_abandoned
 
-WINDOW = 8
-WINDOW_IN_BLOCKS = 20
 # A window holds no alpha under this share of its first.
 WINDOW_SPAN = 0.45
 # A step that leaves more than this share of the gap calls for a fresh Hessian.
@@ -34,6 +32,15 @@ MAX_ROUNDS = 200
 # A search ends after this many steps in a row that gain nothing, or halvings that fail.
 MAX_IDLE = 8
 MAX_HALVINGS = 50
+
+
+def _window(loss: RowLoss) -> int:
+    """How many alphas advance together. The dearer a pass, the more it pays to guess far ahead."""
+    if not loss.uses_gram:
+        return 1  # each has its own Hessian anyway
+    if not loss.screens:
+        return 20
+    return 4 if loss.data.n_rows <= 1000 else 8
 
 
 def _state(point: Point) -> Array:
@@ -56,6 +63,7 @@ class _Search:
     idle: int = 0
     flat: int = 0
     halvings: int = 0
+    is_gamble: bool = False  # the trial started from a state that was never evaluated
     is_slow: bool = False
     is_done: bool = False
 
@@ -68,7 +76,7 @@ class Newton:
         self._known = [(point, _state(point)) for point in map(loss.carry, task.known)]
         self._n_intercepts = len(task.known[-1].intercepts)
         self._searches: list[_Search] = []
-        self._window = 1 if not loss.uses_gram else WINDOW if loss.screens else WINDOW_IN_BLOCKS
+        self._window = _window(loss)
         self._wasted = 0
 
     def run(self) -> list[Point]:
@@ -84,7 +92,11 @@ class Newton:
             ready = [search for search in live if not search.halvings]
             self._refresh(ready)
             for search in ready:
-                self._step(search, self._along_secant(search), 0.01 * search.error)
+                self._step(
+                    search,
+                    self._along_secant(search),
+                    0.01 * min(search.error, self._loss.sub.null),
+                )
         for search in self._searches:
             search.best.iterations = search.iterations
         return [search.best for search in self._searches]
@@ -132,6 +144,7 @@ class Newton:
 
     def _step(self, search: _Search, state: Array, target: float) -> None:
         assert self.curvature is not None
+        search.is_gamble = state is not search.state
         target, patience = max(target, 0.3 * self._task.target), self._loss.patience(MAX_ROUNDS)
         search.trial, rounds = self.curvature.step(
             state, search.best, search.alpha, target, patience
@@ -147,12 +160,10 @@ class Newton:
         rounding = 1e-13 * search.objective + 1e-15 * sub.null
         is_last = search.iterations >= self._task.max_iter or search.halvings >= MAX_HALVINGS
         is_worse = not certificate.objective <= search.objective + rounding
-        if (
-            is_worse
-            and certificate.error > target
-            and not np.array_equal(search.trial, search.state[0])
-        ):
-            self._back_up(search, 0.0 if is_last else 0.5)
+        if is_worse and certificate.error > target and (search.trial != search.state[0]).any():
+            search.earlier = None
+            if is_last or not search.is_gamble:  # a lost gamble is followed by a plain step
+                self._back_up(search, 0.0 if is_last else 0.5)
             return
         has_gained = certificate.objective < search.objective - rounding
         search.idle = 0 if has_gained or certificate.error < 0.9 * search.error else search.idle + 1

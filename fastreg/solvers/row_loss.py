@@ -2,18 +2,18 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from fastreg._types import Array
 from fastreg.data.dataset import Dataset, InMemory
-from fastreg.data.dense import DenseMatrix
 from fastreg.data.matrix import PARALLEL_WORK
 from fastreg.solvers.certificate import MAX_PINNED
 from fastreg.solvers.families import Family
 from fastreg.solvers.loss import MAX_GRAM, Loss, Outside, all_outside
-from fastreg.solvers.point import Limits, Point, Subproblem
-from fastreg.solvers.screen import DenseScreen, Screen, SparseScreen
+from fastreg.solvers.point import EMPTY, Limits, Point, Subproblem
+from fastreg.solvers.screen import Screen, screen_for
 from fastreg.solvers.working_rows import Fits, Selection, WorkingRows, correlate, evaluate_block
 from fastreg.threads import even_slices, thread_map
 
@@ -49,9 +49,9 @@ class RowLoss(Loss):
         self.screens: list[Screen] = []
         self.batch_size = BATCH_IN_BLOCKS
         if isinstance(data, InMemory):
-            kind = DenseScreen if isinstance(data.rows.X, DenseMatrix) else SparseScreen
-            self.screens = [kind(data, means, norms, total_weight) for _ in range(n_outputs)]
-            self.batch_size = kind.batch_size
+            self.screens = [screen_for(data, means, norms, total_weight) for _ in range(n_outputs)]
+            self.batch_size = self.screens[0].batch_size
+            self.most_newcomers = data.n_rows * n_outputs
 
     def selection(self, variables: Array) -> Selection:
         """The columns behind some variables."""
@@ -143,43 +143,40 @@ class RowLoss(Loss):
                 bool(self.screens) and (look_outside or not self.uses_gram),
             )
         )
-        scale = 1 / self.total_weight
-        totals, pulls = (sums.totals * scale).tolist(), sums.pulls * scale
-        steepest = sums.steepest.value.tolist()
-        points = [
-            Point(
-                alpha,
-                variables,
-                coefs[k],
-                intercepts[k],
-                totals[k][0],
-                pulls[k],
-                totals[k][1],
-                steepest[k],
-            )
-            for k, alpha in enumerate(alphas)
-        ]
-        fields = {
-            "intercept_pulls": sums.intercept_pulls,
-            "pinned_hessian": sums.pinned_hessians,
-            "all_pulls": sums.all_pulls,
-        }
+        scale, count = 1 / self.total_weight, len(alphas)
+        residuals = variances = None
         if sums.by_row:
             residuals, variances = (
-                np.concatenate(p, axis=2) for p in zip(*sums.by_row, strict=True)
+                np.concatenate(part, 2) for part in zip(*sums.by_row, strict=True)
             )
-            fields["residuals"] = residuals
-        for name, values in fields.items():
-            if values is not None:
-                for point, value in zip(points, values * scale, strict=True):
-                    setattr(point, name, value)
         reach = np.ones(intercepts.shape[1])
         if sums.pinned_reach:
             reach = np.append(reach, sums.pinned_reach.value)
-        for k, point in enumerate(points):
-            point.pinned, point.pinned_reach = pinned, reach
-            point.variances = variances[k] if sums.by_row else None
-        return points
+
+        def each(totals: Array | None, otherwise: Array | None) -> Any:
+            return [otherwise] * count if totals is None else totals * scale
+
+        losses, spreads = (sums.totals * scale).T.tolist()
+        return list(
+            map(
+                Point,
+                alphas,
+                [variables] * count,
+                coefs,
+                intercepts,
+                losses,
+                sums.pulls * scale,
+                spreads,
+                sums.steepest.value.tolist(),
+                each(sums.intercept_pulls, EMPTY),
+                [pinned] * count,
+                each(sums.pinned_hessians, EMPTY),
+                [reach] * count,
+                each(residuals, None),
+                [None] * count if variances is None else variances,
+                each(sums.all_pulls, None),
+            )
+        )
 
     def outside(self, points: list[Point], slacks: Array, limits: Limits) -> Outside:
         if not self.screens:

@@ -6,20 +6,30 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.data.dataset import InMemory
-from fastreg.data.matrix import PARALLEL_WORK
-from fastreg.data.sparse import SparseMatrix, multiply_lanes, to_lanes
+from fastreg.data.dense import DenseMatrix
+from fastreg.data.matrix import PARALLEL_WORK, Matrix
 from fastreg.kernels.screening import bound_pressure, exact_pressure
 from fastreg.kernels.sparse import LANES
 from fastreg.solvers.loss import NEAR_MISS, Outside
 from fastreg.solvers.point import Limits
 from fastreg.threads import even_slices, thread_map
 
-# How many residuals a dense screen remembers.
+# How many residuals a bounding screen remembers.
 MEMORY = 4
 # If a larger share of the columns is in doubt, another pass is cheaper than reading them.
 MOST_DOUBTFUL = 0.1
 # Columns are read this many values at a time, to stay in cache.
 CHUNK_VALUES = 2**17
+
+
+def _sits_in_cache(X: Matrix) -> bool:
+    return X.n_stored <= (2**20 if isinstance(X, DenseMatrix) else 2**17)
+
+
+def screen_for(data: InMemory, means: Array, norms: Array, total_weight: float) -> "Screen":
+    """The quicker screen for this storage and size."""
+    is_bounded = isinstance(data.rows.X, DenseMatrix) and not _sits_in_cache(data.rows.X)
+    return (BoundingScreen if is_bounded else ExactScreen)(data, means, norms, total_weight)
 
 
 class Screen(ABC):
@@ -29,8 +39,9 @@ class Screen(ABC):
 
     def __init__(self, data: InMemory, means: Array, norms: Array, total_weight: float) -> None:
         self._data, self._means, self._norms = data, means, norms
-        weights = data.rows.weights / total_weight
-        self._metric = np.divide(1, np.sqrt(weights), np.zeros(len(weights)), where=weights > 0)
+        self._threads = data.threads if not _sits_in_cache(data.rows.X) else 1
+        # Centring after a product loses the digits of a column that lies far from zero.
+        self._is_far = (np.abs(means) > 1e3 * norms) & (norms > 0)
 
     @abstractmethod
     def _suspects(
@@ -43,11 +54,17 @@ class Screen(ABC):
 
     def read_all(self, residual: Array) -> Array:
         """A residual's product with every column: one pass over X."""
-        data = self._data
-        data.count_pass()
-        sums = data.rows.X.column_sums(self._means, data.rows.weights, residual, data.threads)
-        self.remember(residual, sums.product)
-        return sums.product
+        rows, threads = self._data.rows, self._threads
+        self._data.count_pass()
+        if self._is_far.any() or rows.X.source.dtype != np.float64:
+            products = rows.X.column_sums(self._means, rows.weights, residual, threads).product
+        else:
+            parts = thread_map(
+                rows.X.multiplier(residual[None]), rows.X.column_parts(threads), threads
+            )
+            products = np.hstack(parts)[0] - residual.sum() * self._means
+        self.remember(residual, products)
+        return products
 
     def check(
         self, residuals: Array, alphas: Array, slacks: Array, limits: Limits, working: Array
@@ -67,7 +84,7 @@ class Screen(ABC):
         return Outside(columns, pulls, estimate)
 
 
-class DenseScreen(Screen):
+class BoundingScreen(Screen):
     """Proves that most columns stay at zero without reading them.
 
     The residual moves slowly along a path. With a few earlier residuals rₖ whose products with
@@ -79,6 +96,8 @@ class DenseScreen(Screen):
 
     def __init__(self, data: InMemory, means: Array, norms: Array, total_weight: float) -> None:
         super().__init__(data, means, norms, total_weight)
+        weights = data.rows.weights / total_weight
+        self._metric = np.divide(1, np.sqrt(weights), np.zeros(len(weights)), where=weights > 0)
         self._residuals = np.empty((MEMORY, data.n_rows))
         self._products = np.empty((MEMORY, data.n_columns))
         self._count = 0
@@ -122,10 +141,11 @@ class DenseScreen(Screen):
         return mixes, np.sqrt(np.vecdot(scaled, scaled)) + rounding
 
 
-class SparseScreen(Screen):
+class ExactScreen(Screen):
     """Multiplies the whole batch by every column in one pass.
 
-    A sparse column sees little of a residual, so `DenseScreen`'s bound would be too loose for it.
+    That suits a matrix that sits in cache, and a sparse one, whose columns each see so little of a
+    residual that `BoundingScreen`'s bound is too loose.
     """
 
     batch_size = 2 * LANES
@@ -134,20 +154,16 @@ class SparseScreen(Screen):
         self, residuals: Array, alphas: Array, slacks: Array, limits: Limits, working: Array
     ) -> tuple[Array, Array]:
         X, means, norms = self._data.rows.X, self._means, self._norms
-        assert isinstance(X, SparseMatrix)
         self._data.count_pass()
-        lanes, sums = to_lanes(residuals), residuals.sum(axis=1)
+        multiply, sums = X.multiplier(residuals), residuals.sum(axis=1)
         pressure, estimate = np.empty((2, len(norms)))
 
         def screen_part(part: slice) -> None:
-            products = multiply_lanes(X.from_column(part.start), lanes, part.stop - part.start)
             own = means[part], norms[part], *limits.select(part), estimate[part], pressure[part]
-            exact_pressure(products, sums, slacks, alphas, *own)
+            exact_pressure(multiply(part), sums, slacks, alphas, *own)
 
-        threads = self._data.threads if X.n_stored > PARALLEL_WORK // 4 else 1
-        parts = X.column_parts(max(threads, len(residuals) * len(norms) // CHUNK_VALUES))
-        thread_map(screen_part, parts, threads)
-        # Centring after the product loses the digits of a column that lies far from zero.
-        pressure[np.abs(means) > 1e6 * norms] = np.inf
+        parts = X.column_parts(max(self._threads, len(residuals) * len(norms) // CHUNK_VALUES))
+        thread_map(screen_part, parts, self._threads)
+        pressure[self._is_far] = np.inf
         pressure[working] = 0
         return np.flatnonzero(pressure > NEAR_MISS), estimate

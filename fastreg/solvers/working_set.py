@@ -12,7 +12,7 @@ BATCH_SPAN = 0.25
 # A variable is a candidate when its pull is expected to reach this share of its threshold.
 CANDIDATE = 0.9
 # Its Gram matrix costs about a pass over X when a working set has this many times √variables.
-ROOM = 3
+ROOM = 2.5
 
 
 class WorkingSet:
@@ -26,6 +26,7 @@ class WorkingSet:
         inverse = np.divide(1, l1, np.zeros(len(l1)), where=l1 > 0)
         self.limits = Limits(inverse * (upper > 0), inverse * (lower < 0))
         self._n_variables = len(l1)
+        self._room = max(int(min(ROOM * len(l1) ** 0.5, loss.most_newcomers)), 50)
         is_movable = (lower < upper) | (lower != 0)
         self._n_movable = np.count_nonzero(is_movable)
         self._whole = np.flatnonzero(is_movable) if len(l1) <= loss.whole_up_to else None
@@ -93,7 +94,7 @@ class WorkingSet:
 
     def _strongest(self, variables: Array, scores: Array, point: Point) -> Array:
         """As many as keep the small problem about as dear as a pass over all the columns."""
-        room = max(int(np.count_nonzero(point.coefs)), int(ROOM * self._n_variables**0.5), 50)
+        room = max(int(np.count_nonzero(point.coefs)), self._room)
         if len(variables) <= room:
             return variables
         return variables[np.argpartition(scores, -room)[-room:]]
