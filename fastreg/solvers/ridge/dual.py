@@ -1,12 +1,14 @@
 """The closed form for wide data: θ = Z′a / l2, where (K + alpha)·a = y and K = Z·diag(1/l2)·Z′."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.linalg import norm
 
 from fastreg._types import Array
 from fastreg.data.dataset import InMemory, add_all
-from fastreg.data.dense import DenseColumns, DenseMatrix
+from fastreg.data.dense import DenseColumns
 from fastreg.data.matrix import PARALLEL_WORK, Columns
 from fastreg.data.sparse import compress, expand
 from fastreg.kernels.sparse import cross
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
     from fastreg.solvers.ridge.system import System
 
 # Columns read at a time: enough to pay for adding their share to K.
-DENSE_RUN, SPARSE_RUN = 2048, 2**16
+COPIED_PART, LONG_PART = 1024, 2**15
 # A mean within this many deviations of zero costs no accuracy if `Dual.project` removes it.
 NEAR_ZERO = 4
 
@@ -38,7 +40,7 @@ class Dual:
         assert isinstance(system.data, InMemory)
         self._data, self._rows = system.data, system.data.rows
         self._frame, self._l2 = system.frame, system.l2
-        self._is_near_zero = np.abs(system.frame.origin) <= NEAR_ZERO * system.norms
+        self._is_plain = (abs(system.frame.origin) <= NEAR_ZERO * system.norms) & (system.l2 == 1)
         self.kept = np.flatnonzero(self._rows.weights)
         self.roots = np.sqrt(self._rows.weights[self.kept] / system.frame.weight)
         self._penalised, self._free = np.flatnonzero(system.l2), np.flatnonzero(system.l2 == 0)
@@ -52,7 +54,7 @@ class Dual:
         self.kernel = add_all(thread_map(self._kernel_of, runs, self._threads))
         self.kernel *= self.roots
         self.kernel *= self.roots[:, None]
-        self.size = float(np.linalg.norm(self.kernel))
+        self.size = float(norm(self.kernel.ravel(), check_finite=False))  # safe from overflow
 
     def _add_free_columns(self, norms: Array) -> None:
         runs = self._frame.dense_runs(self._rows, self._free)
@@ -63,28 +65,31 @@ class Dual:
         self._free_inverse = (left / sizes) @ (right / norms)
         self.unpenalised = np.hstack([self.unpenalised, left])
 
-    def _parts(self, run: slice) -> list[Array]:
-        which = self._penalised[run]
-        width = DENSE_RUN if isinstance(self._rows.X, DenseMatrix) else SPARSE_RUN
-        return [which[start : start + width] for start in range(0, len(which), width)]
+    def _read(self, run: slice) -> Iterator[tuple[Array, Columns]]:
+        """A run of the penalised columns, in parts that are not always centred.
 
-    def _columns(self, part: Array) -> Columns:
-        """Some columns, not always centred. Where BLAS can read them in X, they are not copied."""
-        source, (first, last) = self._rows.X.source, self._frame.variables[part[[0, -1]]]
-        is_ready = isinstance(source, np.ndarray) and source.dtype == np.float64
-        if is_ready and last - first < len(part) and self._is_near_zero[part].all():
-            return DenseColumns(source[:, first : last + 1])
-        return self._frame.columns(self._rows, part)
+        A part that needs no shift, scale or choice of rows is left in X, where BLAS reads it.
+        """
+        source = self._rows.X.source
+        is_dense = isinstance(source, np.ndarray)
+        is_ready = is_dense and source.dtype == np.float64 and len(self.kept) == len(source)
+        for part in _cut(self._penalised[run], LONG_PART):
+            first, last = self._frame.variables[part[[0, -1]]]
+            if is_ready and last - first < len(part) and self._is_plain[part].all():
+                yield part, DenseColumns(source[:, first : last + 1])
+            else:
+                for piece in _cut(part, COPIED_PART if is_dense else LONG_PART):
+                    yield piece, self._frame.columns(self._rows, piece)
 
     def _kernel_of(self, run: slice) -> Array:
         kernel, n_rows = np.zeros((len(self.kept),) * 2), len(self._rows)
-        for part in self._parts(run):
+        for part, columns in self._read(run):
             stop_if_abandoned()
-            columns, l2 = self._columns(part), self._l2[part]
+            l2 = self._l2[part]
             if isinstance(columns, DenseColumns):
                 values = columns.array if len(kernel) == n_rows else columns.array[self.kept]
                 if (l2 != 1).any():
-                    values = values * l2**-0.5
+                    values *= l2**-0.5
                 kernel += values @ values.T
             else:  # `project` does the rest of the centring
                 stored = expand(columns.for_kernels(), n_rows).tocsr()[self.kept]
@@ -125,7 +130,7 @@ class Dual:
         coefs = np.empty((len(alphas), len(self._l2)))
         coefs[:, self._free] = unexplained @ self._free_inverse
         self._fill_penalised(duals, coefs)
-        allowance = ROUNDING * self.size * np.linalg.norm(duals, axis=1)
+        allowance = ROUNDING * self.size * np.hypot.reduce(duals, axis=1)
         allowance += system.residual_rounding(coefs, tasks.targets)
         misfit = np.linalg.norm(residuals - alphas[:, None] * duals, axis=1)
         losses, gaps = 0.5 * np.vecdot(residuals, residuals), 0.5 * (misfit + allowance) ** 2
@@ -136,8 +141,12 @@ class Dual:
         vectors[:, self.kept] = duals * self.roots
 
         def fill(run: slice) -> None:
-            for part in self._parts(run):
-                coefs[:, part] = self._columns(part).correlate(vectors) / self._l2[part]
+            for part, columns in self._read(run):
+                coefs[:, part] = columns.correlate(vectors) / self._l2[part]
 
         self._data.count_pass()
         thread_map(fill, even_slices(len(self._penalised), self._threads), self._threads)
+
+
+def _cut(places: Array, width: int) -> list[Array]:
+    return [places[start : start + width] for start in range(0, len(places), width)]

@@ -106,5 +106,5 @@ def _newton_gaps(
     spectrum: Spectrum, alphas: Array, slopes: Array, allowance: Array, errors: Array
 ) -> Array:
     """½·slope′·H⁻¹·slope: the gap when the dual point is the residual after a Newton step."""
-    decrements = np.sqrt(np.vecdot((slopes @ spectrum.basis) ** 2, spectrum.gains(alphas)))
+    decrements = np.linalg.norm(slopes @ spectrum.basis * spectrum.gains(alphas) ** 0.5, axis=1)
     return np.where(errors < 0.5, (decrements + allowance) ** 2, np.inf)  # doubled for the error

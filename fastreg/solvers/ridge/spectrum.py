@@ -76,7 +76,7 @@ def eigen(matrix: Array, l2: Array) -> Spectrum:
     """The inverse for all alphas, when every variable is penalised."""
     units = l2**-0.5
     values, vectors = np.linalg.eigh(matrix * units * units[:, None])
-    fuzz = ROUNDING * float(np.linalg.norm(values / (values[-1] or 1))) * values[-1]
+    fuzz = ROUNDING * float(np.hypot.reduce(np.abs(values)))
     return Spectrum(vectors * units[:, None], np.maximum(values, 0), np.ones(len(l2)), fuzz)
 
 

@@ -96,6 +96,15 @@ def test_wide_columns_are_centred_exactly_wherever_they_lie(storage, shift):
 
 
 @every_storage
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_extreme_units_change_nothing_else(storage, shape, scale):
+    X, y = make_data(*shape)
+    plain, scaled = (ridge_path(storage, X * unit, y * unit, alphas=3) for unit in (1, scale))
+    assert_allclose(scaled.coefs.toarray(), plain.coefs.toarray(), atol=1e-9)
+
+
+@every_storage
 def test_a_constant_target_has_a_finite_grid_and_no_coefficients(storage):
     path = ridge_path(storage, T, np.full(4, 0.1))
     assert np.isfinite(path.alphas).all() and not path.coefs.nnz
