@@ -1,11 +1,12 @@
 """Ridge, the lasso and some mixes, cross-validated on the same folds."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fastreg.caching import cached_property
 from fastreg.data.moments import Marginals, Moments
 from fastreg.selection.result import CrossValidation, choose
 from fastreg.selection.validator import CrossValidator
@@ -71,8 +72,8 @@ class Contest(CrossValidator):
             wanted = {k: more for k, cv in enumerate(results) if (more := self._extension(cv))}
             if not wanted:
                 break
-            for k, more in zip(wanted, self.run([*wanted.values()], progress), strict=True):
-                results[k] = _join(results[k], more)
+            for k, cv in zip(wanted, self.run([*wanted.values()], progress), strict=True):
+                results[k] = _join(results[k], cv)
         return [*map(Candidate.of, results)]
 
     def noise(self, candidate: Candidate) -> float:
@@ -116,6 +117,8 @@ def _join(one: CrossValidation, other: CrossValidation) -> CrossValidation:
     """The result over two grids, one of which lies wholly below the other."""
     parts = sorted([one, other], key=lambda cv: -cv.alphas[0])
     paths = [cv.path for cv in parts]
-    joined = {name: np.concatenate([getattr(path, name) for path in paths]) for name in _PER_ALPHA}
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(path, name) for path in paths]) for name in _PER_ALPHA
+    }
     path = replace(other.path, coefs=sparse.vstack([path.coefs for path in paths], "csr"), **joined)
     return replace(other, path=path, errors=np.vstack([cv.errors for cv in parts]))

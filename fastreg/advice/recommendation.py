@@ -1,0 +1,152 @@
+"""`recommend`."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import fastreg
+from fastreg.advice.choice import Choice, choose_model
+from fastreg.data.dataset import Dataset, InMemory, Source
+from fastreg.data.intake import open_data
+from fastreg.solvers.settings import Settings
+from fastreg.threads import thread_count
+
+_GRID_ARGUMENTS = ("alphas", "eps")
+
+
+@dataclass(frozen=True, eq=False)
+class Recommendation(Choice):
+    """The result of `recommend`. Printing it gives the choice and the reasons.
+
+    Attributes
+    ----------
+    model : {"ridge", "lasso", "elasticnet"}
+    alpha, l1_ratio : float
+        As `fit_path` takes them. `Ridge` and `LogisticRegression` hold their own forms of alpha.
+    reasons : list of str
+        Sentences that quote what was measured.
+    estimator : scikit-learn estimator or Model
+        Fitted to all the rows. It is a `Model` where no estimator takes the data: files, data read
+        in blocks, and an offset in any family but "poisson".
+    cv : CrossValidation
+        The chosen penalty's path and errors.
+    candidates : list
+        Each penalty that was tried: its ``model``, ``l1_ratio``, best ``alpha``, the ``error``,
+        ``se`` and ``n_nonzero`` there, and its ``cv``.
+    """
+
+    estimator: Any
+
+    def __str__(self) -> str:
+        head = f"{self.model} (alpha={self.alpha:.4g}, l1_ratio={self.l1_ratio:.6g})"
+        return "\n- ".join([head, *self.reasons])
+
+
+def recommend(
+    X: Any,
+    y: Any = None,
+    *,
+    family: str | None = None,
+    cv: Any = 5,
+    shuffle: bool = True,
+    random_state: Any = 0,
+    groups: Any = None,
+    scoring: str | None = None,
+    rule: str = "min",
+    standardize: bool = True,
+    sample_weight: Any = None,
+    offset: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Recommendation:
+    """Choose between ridge, the lasso and the elastic net, and say why.
+
+    Ridge, the lasso and three mixes are cross-validated on the same folds. Among those within a
+    standard error of the best, the choice is ElasticNet if the columns outnumber the rows or are
+    strongly correlated; else Lasso or ElasticNet if few of many columns matter; else Ridge.
+
+    Parameters
+    ----------
+    X, y
+        As in `fit_path`, but not `Moments`.
+    family : {"gaussian", "binomial", "multinomial", "poisson"}, optional
+        By default, text, boolean or categorical targets are classes, and numbers are "gaussian".
+    rule : {"min", "1se"}
+        Which alpha of the chosen penalty to take.
+    cv, shuffle, random_state, groups, scoring, standardize, sample_weight, offset, n_jobs, progress
+        As in `cv_path`, but by default the folds are shuffled and the columns standardised.
+    **settings
+        The other arguments of `cv_path`, except ``l1_ratio``.
+
+    Returns
+    -------
+    Recommendation
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 31))
+    >>> recommend(X[:, 1:], X[:, 0] + 2 * X[:, 1] - X[:, 2]).model
+    'lasso'
+    """
+    classify = _holds_classes(X, y) if family is None else Settings(family).classifies
+    data = open_data(X, y, sample_weight, offset, classify, thread_count(n_jobs))
+    if not isinstance(data, Dataset):
+        raise ValueError("Moments cannot be split into folds: pass the rows themselves")
+    natural = _natural_family(data)
+    settings["standardize"] = standardize
+    choice = choose_model(
+        data,
+        family=family or natural,
+        cv=cv,
+        shuffle=shuffle,
+        random_state=random_state,
+        groups=groups,
+        scoring=scoring,
+        rule=rule,
+        progress=progress,
+        **settings,
+    )
+    if classify and family is None:
+        note = f"The target holds classes, so the family is {natural}."
+        choice = replace(choice, reasons=[*choice.reasons, note])
+    takes_data = family == "poisson" or (family in (None, natural) and offset is None)
+    if isinstance(data, InMemory) and takes_data and not isinstance(X, Source | Dataset):
+        shared = {name: value for name, value in settings.items() if name not in _GRID_ARGUMENTS}
+        estimator = _estimator(choice, float(data.rows.weights.sum()), n_jobs=n_jobs, **shared)
+        estimator.fit(X, y, sample_weight, **({} if offset is None else {"offset": offset}))
+    else:
+        estimator = choice.cv.path.model(choice.alpha)
+    return Recommendation(**vars(choice), estimator=estimator)
+
+
+def _holds_classes(X: Any, y: Any) -> bool:
+    if y is None:
+        return bool(getattr(getattr(X, "plan", None), "has_classes", False))  # a scan's own target
+    values = np.asarray(y)
+    if values.dtype == object:
+        return any(isinstance(value, str | bool | np.bool_) for value in values.flat)
+    return values.dtype.kind in "bSUT" or str(getattr(y, "dtype", "")) == "category"
+
+
+def _natural_family(data: Dataset) -> str:
+    if data.classes is None:
+        return "gaussian"
+    return "binomial" if len(data.classes) <= 2 else "multinomial"
+
+
+def _estimator(choice: Choice, weight: float, convention: str = "sklearn", **shared: Any) -> Any:
+    """The unfitted estimator whose arguments state the chosen problem."""
+    family, alpha, l1_ratio = choice.cv.path.family, choice.alpha, choice.l1_ratio
+    if family == "poisson":
+        return fastreg.PoissonRegressor(alpha, l1_ratio=l1_ratio, **shared)
+    if family != "gaussian":
+        C = 1 / (weight * alpha) if alpha else np.inf
+        return fastreg.LogisticRegression(C, l1_ratio=l1_ratio, **shared)
+    shared["convention"] = convention
+    if choice.model == "ridge":
+        return fastreg.Ridge(alpha * (weight if convention == "sklearn" else 1), **shared)
+    if choice.model == "lasso":
+        return fastreg.Lasso(alpha, **shared)
+    return fastreg.ElasticNet(alpha, l1_ratio=l1_ratio, **shared)

@@ -1,0 +1,100 @@
+"""What an estimator is asked to predict, and the loss that it is judged by."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import kl_div
+from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from fastreg._types import Array
+from fastreg.data import checks
+
+
+def final_step(estimator: Any) -> tuple[str, Any]:
+    """The model at the end of a pipeline, and the prefix that ``set_params`` needs to reach it."""
+    prefix = ""
+    while isinstance(estimator, Pipeline):
+        name, estimator = estimator.steps[-1]
+        prefix += f"{name}__"
+    return prefix, estimator
+
+
+@dataclass(frozen=True)
+class Task:
+    """The targets and their loss. Predictions are means: numbers, or each class's probability.
+
+    Attributes
+    ----------
+    loss : {"MSE", "Poisson deviance", "Brier score", "error rate"}
+        The Brier score is bounded, where log loss is infinite for many trees and neighbours.
+    y : ndarray
+        Numbers, or each label's place among ``classes``.
+    """
+
+    loss: str
+    y: Array
+    classes: Array | None = None
+
+    @classmethod
+    def of(cls, estimator: Any, y: Any, n_rows: int) -> "Task":
+        is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+        if not (is_estimator and (is_classifier(estimator) or is_regressor(estimator))):
+            raise TypeError(
+                f"diagnose needs a scikit-learn regressor or classifier, not {estimator!r}"
+            )
+        if is_classifier(estimator):
+            classes, codes = checks.as_labels(y, n_rows)
+            if len(classes) < 2:
+                raise ValueError(f"y has only one class, {classes.tolist()[0]!r}")
+            loss = "Brier score" if hasattr(estimator, "predict_proba") else "error rate"
+            return cls(loss, codes.astype(np.intp), classes)
+        model, values = final_step(estimator)[1], checks.as_vector(y, "y", n_rows)
+        if get_tags(model).target_tags.positive_only or getattr(model, "loss", "") == "poisson":
+            checks.refuse_negative(values, "y")
+            return cls("Poisson deviance", values)
+        return cls("MSE", values)
+
+    @property
+    def targets(self) -> Array:
+        """The targets as the user gave them."""
+        return self.y if self.classes is None else self.classes[self.y]
+
+    @property
+    def family(self) -> str:
+        if self.classes is None:
+            return "gaussian" if self.loss == "MSE" else "poisson"
+        return "binomial" if len(self.classes) == 2 else "multinomial"
+
+    def constant(self, rows: Array) -> Array:
+        """The best prediction for some rows that ignores X."""
+        if self.classes is None:
+            return self.y[rows].mean(keepdims=True)
+        return np.bincount(self.y[rows], minlength=len(self.classes))[None] / len(rows)
+
+    def predict(self, fitted: Any, X: Any) -> Array:
+        """A fitted estimator's means."""
+        if self.classes is None:
+            return np.ravel(fitted.predict(X))
+        if self.loss == "error rate":
+            return np.ravel(fitted.predict(X))[:, None] == self.classes
+        return self.for_all_classes(
+            fitted.predict_proba(X), self.classes.searchsorted(fitted.classes_)
+        )
+
+    def for_all_classes(self, chances: Array, seen: Array) -> Array:
+        """Probabilities of the classes that a fit has ``seen``, with zeros for the others."""
+        assert self.classes is not None
+        return chances @ np.eye(len(self.classes))[seen]
+
+    def losses(self, means: Array, rows: Array) -> Array:
+        """The loss of each of some rows."""
+        y = self.y[rows]
+        if self.loss == "error rate":
+            return (means.argmax(axis=1) != y).astype(float)
+        with np.errstate(over="ignore"):  # a wild fit's loss is simply infinite
+            if self.loss == "Brier score":
+                return ((means - (y[:, None] == np.arange(means.shape[1]))) ** 2).sum(axis=1) / 2
+            return (y - means) ** 2 if self.loss == "MSE" else 2 * kl_div(y, means)
