@@ -3,6 +3,7 @@
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -98,7 +99,11 @@ def _add_fit(parser: ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("model").add_argument
-    add("--model", choices=L1_RATIOS, help="the penalty (default: lasso)")
+    add(
+        "--model",
+        choices=("auto", *L1_RATIOS),
+        help="the penalty (default: auto, which compares them; with --alpha, lasso)",
+    )
     families = ("gaussian", "binomial", "multinomial", "poisson")
     add(
         "--family",
@@ -140,10 +145,13 @@ def _add_fit(parser: ArgumentParser) -> None:
         help="the alpha of least error (the default), or the largest within a standard error",
     )
     seed = _value(int, "a whole number from 0 to 4294967295", lambda value: 0 <= value < 2**32)
-    add("--seed", type=seed, default=0, metavar="N", help="shuffles the folds (default: 0)")
+    add("--seed", type=seed, default=0, metavar="N", help="deals out the rows (default: 0)")
+    share = _value(float, "a share between 0 and 1, such as 0.2", lambda value: 0 < value < 1)
+    add("--test-size", type=share, metavar="S", help="set this share aside, to score the model on")
 
     add = parser.add_argument_group("output").add_argument
     add("--out", metavar="model.json", help="save the model")
+    add("--report", metavar="report.html", help="explain the fit in one page, with plots")
     add("--json", action="store_true", help="print the model's JSON in place of the summary")
     _add_running(parser)
 
@@ -151,14 +159,16 @@ def _add_fit(parser: ArgumentParser) -> None:
 def _check_fit(options: Namespace) -> str | None:
     """Also settles the penalty's name and mix, each of which may imply the other."""
     if options.model is None:
-        implied = {None: "lasso", 1: "lasso", 0: "ridge"}
+        implied = {None: "auto" if options.alpha is None else "lasso", 1: "lasso", 0: "ridge"}
         options.model = implied.get(options.l1_ratio, "elasticnet")
     if options.l1_ratio is None:
-        options.l1_ratio = L1_RATIOS[options.model]
-    if options.model != "elasticnet" and options.l1_ratio != L1_RATIOS[options.model]:
+        options.l1_ratio = L1_RATIOS.get(options.model)
+    if options.model != "elasticnet" and options.l1_ratio != L1_RATIOS.get(options.model):
         return f"--l1-ratio {options.l1_ratio:g} needs --model elasticnet"
     if options.convention == "mse" and options.family not in (None, "gaussian"):
         return "--convention mse is for --family gaussian"
+    if options.out and options.report and realpath(options.out) == realpath(options.report):
+        return "--out and --report must name different files"
     return None
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,37 @@ from fastreg.model.model import Model
 
 MAX_TERMS_SHOWN = 60
 MAX_CLASSES_SHOWN = 8
+REASON_WIDTH = 78
 
 
 def summarise(model: Model) -> list[Any]:
     """A heading, the facts of the fit and the coefficients, for `Terminal.show`."""
-    penalty = {1: "Lasso", 0: "Ridge"}.get(
-        model.l1_ratio, f"Elastic net (l1 ratio {model.l1_ratio:g})"
-    )  # type: ignore[call-overload]
     family = "" if model.family == "gaussian" else f", {model.family},"
     size = f"{counted(model.rows, 'row')}, {counted(len(model.feature_names), 'term')}"
-    title = f"{penalty}{family} for {model.details['target']}: {size}"
+    title = f"{penalty_name(model.l1_ratio)}{family} for {model.details['target']}: {size}"
     return [heading(title), "", facts(_facts(model)), "", *_coefficients(model)]
+
+
+def penalty_name(l1_ratio: float) -> str:
+    """Such as "Ridge", or "Elastic net (l1 ratio 0.5)"."""
+    return {1.0: "Lasso", 0.0: "Ridge"}.get(l1_ratio, f"Elastic net (l1 ratio {l1_ratio:g})")
+
+
+def alpha_origin(model: Model) -> str:
+    """How the model came by its alpha."""
+    count = model.details.get("cv")
+    folds = "leave-one-out" if count == "loo" else f"{count}-fold"
+    return {
+        None: "as given",
+        "min": f"the least error in {folds} cross-validation",
+        "1se": f"the largest within one standard error of the best in {folds} cross-validation",
+    }[model.details.get("rule")]
+
+
+def convergence(model: Model) -> str:
+    """The duality gap, and whether it met the tolerance."""
+    gap = "no bound" if model.details["gap"] is None else f"{model.details['gap']:.1e}"
+    return f"{gap}, {'converged' if model.details['converged'] else 'NOT converged'}"
 
 
 def heading(text: str) -> Text:
@@ -64,28 +85,29 @@ def _aligned(values: Iterable[float]) -> list[str]:
 def _facts(model: Model) -> Iterable[tuple[str, str]]:
     details, squares = model.details, model.family == "gaussian"
 
-    def error(value: float, spread: str = "") -> str:
+    def error(value: float, se: float | None = None) -> str:
+        spread = "" if se is None else f" ± {se:.2g}"
         if squares:
             return f"MSE {value:.5g}{spread}, RMSE {math.sqrt(max(value, 0)):.5g}"
         return f"deviance {value:.5g}{spread}"
 
-    folds = "leave-one-out" if details.get("cv") == "loo" else f"{details.get('cv')}-fold"
-    how = {
-        None: "as given",
-        "min": f"the least error in {folds} cross-validation",
-        "1se": f"the largest within one standard error of the best in {folds} cross-validation",
-    }
-    yield "alpha", f"{model.alpha:.6g}, {how[details.get('rule')]}"
+    for k, reason in enumerate(details.get("reasons", ())):
+        for j, line in enumerate(wrap(reason, REASON_WIDTH)):
+            yield "" if k or j else "why", line
+    yield "alpha", f"{model.alpha:.6g}, {alpha_origin(model)}"
+    if details.get("test_error") is not None:
+        measured = error(details["test_error"], details["test_se"])
+        if "test_accuracy" in details:
+            measured += f", accuracy {details['test_accuracy']:.1%}"
+        yield "test error", f"{measured}, on {counted(details['test_rows'], 'row')} set aside"
     if details.get("cv_error") is not None:
-        spread = "" if details["cv_se"] is None else f" ± {details['cv_se']:.2g}"
-        yield "validation error", error(details["cv_error"], spread)
+        yield "validation error", error(details["cv_error"], details["cv_se"])
     share = "R²" if squares else "share explained"
     yield (
         "training error",
         f"{error(details['train_error'])}, {share} {details['deviance_ratio']:.4f}",
     )
-    gap = "no bound" if details["gap"] is None else f"{details['gap']:.1e}"
-    yield "duality gap", f"{gap}, {'converged' if details['converged'] else 'NOT converged'}"
+    yield "duality gap", convergence(model)
     if "passes" in details:
         yield "passes", f"{details['passes']:,} over the rows, in blocks"
 

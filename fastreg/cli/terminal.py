@@ -25,6 +25,7 @@ class Terminal(Listener):
         self._bar: Progress | None = None
         self._said: set[str] = set()
         self._passes = 0
+        self.remarks: dict[str, str] = {}  # for the report: each message, and its kind
 
     @contextmanager
     def listening(self) -> Iterator["Terminal"]:
@@ -49,6 +50,8 @@ class Terminal(Listener):
         print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
     def note(self, message: str) -> None:
+        if message != COMPILING:
+            self.remarks[message] = "note"
         if not self._quiet:
             self._say(f"note: {message}")
 
@@ -56,6 +59,7 @@ class Terminal(Listener):
         self.note(message)
 
     def warn(self, message: str) -> None:
+        self.remarks[message] = "warning"
         self._say(f"warning: {message}")
 
     def _say(self, line: str) -> None:

@@ -55,8 +55,12 @@ def test_weights_offsets_and_degrees_reach_the_fit(run, shop):
 @pytest.mark.parametrize(
     ("flags", "options", "rule"),
     [
-        ("", {"shuffle": True, "random_state": 0}, "min"),
-        ("--cv 3 --seed 7 --rule 1se", {"cv": 3, "shuffle": True, "random_state": 7}, "1se"),
+        ("--model lasso", {"shuffle": True, "random_state": 0}, "min"),
+        (
+            "--l1-ratio 1 --cv 3 --seed 7 --rule 1se",
+            {"cv": 3, "shuffle": True, "random_state": 7},
+            "1se",
+        ),
         ("--cv loo --model ridge", {"cv": "loo", "l1_ratio": 0}, "min"),
     ],
 )
@@ -132,7 +136,7 @@ def test_mistakes_get_one_message_and_change_nothing(line, status, message, run,
 )
 def test_public_tables_match_pandas_with_scikit_learn(name, target, run, public_data):
     path = public_data / name
-    alpha = run(f"fit --target {target} --out m.json --json", path).model["alpha"]
+    alpha = run(f"fit --target {target} --model lasso --out m.json --json", path).model["alpha"]
     run("predict m.json --out p.csv", path)
     table = pd.read_csv(path, index_col=0) if name.endswith("csv") else pd.read_parquet(path)
     X, y = dummies(table.drop(columns=target)), table[target]

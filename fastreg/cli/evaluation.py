@@ -1,0 +1,156 @@
+"""How a model does on rows that it has not seen, found in one pass over any storage."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import kl_div, log_softmax
+
+from fastreg._types import Array
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.rows import Rows
+from fastreg.model.model import CLASS_FAMILIES, Model, mean_response
+from fastreg.selection import dealing
+from fastreg.selection.folds import Partition
+from fastreg.selection.scores import Coefficients
+from fastreg.selection.validator import CrossValidator
+from fastreg.solvers.problem import Fit
+from fastreg.solvers.settings import Settings
+
+SAMPLE_ROWS, SAMPLE_VALUES = 20_000, 2_000_000
+
+# Maps a block, and the places of some of its rows, to their η, of shape (rows, outputs).
+Predictor = Callable[[Rows, Array], Array]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that drew the lowest random numbers, which are the same for every storage.
+
+    Attributes
+    ----------
+    predictions : ndarray of shape (rows, 1) or (rows, classes)
+        Mean responses, or probabilities.
+    """
+
+    draws: Array
+    y: Array
+    weights: Array
+    predictions: Array
+
+    def thinned(self) -> "Sample":
+        """At most the sample's size, in the order of the draws."""
+        kept = self.draws.argsort()[: min(SAMPLE_ROWS, SAMPLE_VALUES // self.predictions.shape[1])]
+        return Sample(*(values[kept] for values in vars(self).values()))
+
+    def __add__(self, other: "Sample") -> "Sample":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Sample(*map(np.concatenate, pairs)).thinned()
+
+
+class Evaluation(NamedTuple):
+    """Sums over all the rows that have weight, and a sample of them.
+
+    Attributes
+    ----------
+    sums : ndarray
+        Σw, Σw·d, Σw², Σw²·d and Σw²·d², for weights w and deviances d.
+    confusion : ndarray of shape (classes, classes) or None
+        The weight of each true class (down) that was given each label (across).
+    """
+
+    rows: int
+    sums: Array
+    confusion: Array | None
+    sample: Sample
+
+    @property
+    def error(self) -> float:
+        """The weighted mean deviance, which for least squares is the MSE."""
+        return float(self.sums[1] / self.sums[0])
+
+    @property
+    def se(self) -> float:
+        """The error's standard error, √(n/(n − 1)·Σw²·(d − error)²) / Σw."""
+        if self.rows < 2 or not np.isfinite(self.sums).all():
+            return np.nan
+        scatter = max(0.0, self.sums[2:] @ (self.error**2, -2 * self.error, 1))
+        return float(np.sqrt(scatter * self.rows / (self.rows - 1)) / self.sums[0])
+
+    @property
+    def accuracy(self) -> float:
+        """The weighted share of rows whose likeliest class is their own."""
+        assert self.confusion is not None
+        return float(self.confusion.trace() / self.confusion.sum())
+
+
+def set_aside(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+    """The rows to learn from and the test rows, neither of which is empty."""
+    sides = dealing.set_aside(data, share, seed)
+    for side, purpose in zip(sides, ("fit", "test"), strict=True):
+        if isinstance(side, InMemory) and not side.rows.weights.any():
+            raise ValueError(f"--test-size {share:g} leaves no row of {data.n_rows:,} to {purpose}")
+    return sides
+
+
+def on_test_rows(model: Model, data: Dataset) -> Evaluation:
+    """Score a model on rows that were set aside."""
+    coef = np.atleast_2d(model.coef)
+    used = np.flatnonzero(coef.any(axis=0))
+    fit = Coefficients(used, coef[None, :, used], np.reshape(model.intercept, (1, -1)))
+    return _evaluate(partial(_predict, fit), model.family, data)
+
+
+def across_folds(data: Dataset, settings: Settings, folds: Mapping[str, Any]) -> Evaluation:
+    """Score each row by the fit, at the settings' one alpha, of the fold that leaves it out."""
+    fits = {}
+
+    def remember(fold: int, mix: int, found: list[Fit]) -> None:
+        fits[fold] = Coefficients.of(found, data.n_columns)
+
+    validator = CrossValidator(data, settings, **folds)
+    validator.run(observe=remember)
+    assert isinstance(validator.folds, Partition)
+    return _evaluate(partial(_predict_held_out, fits, validator.folds), settings.family, data)
+
+
+def _predict(fit: Coefficients, rows: Rows, which: Array) -> Array:
+    return fit.linear_predictors(rows, which)[0].T
+
+
+def _predict_held_out(
+    fits: Mapping[int, Coefficients], folds: Partition, rows: Rows, which: Array
+) -> Array:
+    owners, eta = folds.assign(rows)[which], np.empty((len(which), fits[0].intercepts.size))
+    for fold in np.unique(owners):
+        eta[owners == fold] = _predict(fits[fold], rows, which[owners == fold])
+    return eta
+
+
+def _evaluate(predict: Predictor, family: str, data: Dataset) -> Evaluation:
+    evaluation = data.reduce(partial(_evaluate_block, predict, family))
+    if not evaluation.rows:
+        raise ValueError("none of the rows that were set aside has weight: raise --test-size")
+    return evaluation
+
+
+def _evaluate_block(predict: Predictor, family: str, rows: Rows) -> Evaluation:
+    which = np.flatnonzero(rows.weights)
+    y, weights, eta, confusion = rows.y[which], rows.weights[which], predict(rows, which), None
+    with np.errstate(over="ignore", invalid="ignore"):  # a wild prediction's error is infinite
+        if family in CLASS_FAMILIES:
+            scores = np.hstack([np.zeros_like(eta), eta]) if family == "binomial" else eta
+            logs, codes = log_softmax(scores, axis=1), y.astype(np.intp)
+            predictions, deviances = np.exp(logs), -2 * logs[np.arange(len(y)), codes]
+            confusion = np.zeros((logs.shape[1],) * 2)
+            np.add.at(confusion, (codes, logs.argmax(axis=1)), weights)
+        else:
+            predictions = mean_response(family, eta)
+            mean = predictions[:, 0]
+            deviances = 2 * kl_div(y, mean) if family == "poisson" else (y - mean) ** 2
+        parts = np.array([weights, weights * deviances])
+        sums = np.append(parts.sum(axis=1), (parts @ parts.T)[np.triu_indices(2)])
+    draws = np.random.PCG64(0).advance(rows.first).random_raw(len(rows))[which]
+    return Evaluation(len(y), sums, confusion, Sample(draws, y, weights, predictions).thinned())

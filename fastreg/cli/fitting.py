@@ -1,0 +1,117 @@
+"""From the options to a model: set test rows aside, choose the penalty and alpha, and score."""
+
+from argparse import Namespace
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+import fastreg
+from fastreg.advice.candidates import Candidate
+from fastreg.advice.choice import choose_model
+from fastreg.cli import evaluation
+from fastreg.cli.evaluation import Evaluation
+from fastreg.cli.terminal import Terminal
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.model.model import Model
+from fastreg.model.path import Path
+from fastreg.selection.result import CrossValidation, choose
+from fastreg.solvers.settings import Settings
+
+DEFAULT_FOLDS = 5
+
+
+@dataclass
+class Fitting:
+    """One run of ``fastreg fit``. Its ``data`` are the rows to learn from, and no others."""
+
+    data: Dataset
+    family: str
+    options: Namespace
+    terminal: Terminal
+    cv: CrossValidation | None = None
+    candidates: tuple[Candidate, ...] = ()
+    test: Evaluation | None = None
+
+    def run(self) -> Model:
+        """The model at the given or the cross-validated alpha, with how it did in its details."""
+        options, whole, test_rows = self.options, self.data, None
+        if options.test_size:
+            self.data, test_rows = evaluation.set_aside(whole, options.test_size, options.seed)
+        path, k, details = self._solve()
+        model = path.model(path.alphas[k])
+        details |= {
+            "train_error": max(0.0, null_error(path) * float(1 - path.deviance_ratio[k])),
+            "deviance_ratio": _finite(path.deviance_ratio[k]),
+            "gap": _finite(path.gaps[k]),
+            "converged": bool(path.converged[k]),
+            "standardize": options.standardize,
+        }
+        if test_rows is not None:
+            self.test = test = evaluation.on_test_rows(model, test_rows)
+            error, se = _finite(test.error), _finite(test.se)
+            details |= {"test_rows": test.rows, "test_error": error, "test_se": se}
+            if test.confusion is not None:
+                details["test_accuracy"] = test.accuracy
+        if not isinstance(whole, InMemory):
+            details["passes"] = whole.passes
+        return replace(model, details=details)
+
+    def curve(self, model: Model) -> CrossValidation:
+        """The model's penalty over a whole grid of alphas, even if one alpha was given."""
+        if self.cv is not None and self.options.alpha is None:
+            return self.cv
+        settings = self._settings(l1_ratio=model.l1_ratio, progress=self._progress)
+        return fastreg.cv_path(self.data, **self._folds, **settings)
+
+    def held_out(self, model: Model) -> Evaluation:
+        """Predictions of the test rows or, if there are none, of each fold from the others."""
+        settings = Settings(**self._settings(l1_ratio=model.l1_ratio, alphas=[model.alpha]))
+        return self.test or evaluation.across_folds(self.data, settings, self._folds)
+
+    def _solve(self) -> tuple[Path, int, dict[str, Any]]:
+        """The path, the model's place on it, and how that was chosen."""
+        options, settings = self.options, self._settings(progress=self._progress)
+        details: dict[str, Any] = {}
+        if options.alpha is not None:
+            settings["alphas"] = [options.alpha]
+        if options.model == "auto":
+            choice = choose_model(self.data, **self._folds, **settings)
+            self.cv, self.candidates = choice.cv, tuple(choice.candidates)
+            details["reasons"] = choice.reasons
+        elif options.alpha is None or options.cv or options.report:
+            settings["l1_ratio"] = options.l1_ratio
+            self.cv = fastreg.cv_path(self.data, **self._folds, **settings)
+        else:
+            return fastreg.fit_path(self.data, l1_ratio=options.l1_ratio, **settings), 0, details
+        cv, k = self.cv, choose(self.cv.errors, options.rule)
+        error, se = _finite(cv.mean[k]), _finite(cv.se[k])
+        details |= {"cv": self._folds["cv"], "cv_error": error, "cv_se": se}
+        if options.alpha is None:
+            details["rule"] = options.rule
+            if 0 < k == len(cv.alphas) - 1 and options.model != "auto":  # which extends its grids
+                self.terminal.note("the weakest penalty tried did best; --alpha can go lower")
+        return cv.path, k, details
+
+    def _settings(self, **more: Any) -> dict[str, Any]:
+        given = {name: getattr(self.options, name) for name in ("convention", "standardize")}
+        return {"family": self.family, **given, **more}
+
+    @property
+    def _folds(self) -> dict[str, Any]:
+        folds = self.options.cv or DEFAULT_FOLDS
+        return {"cv": folds, "shuffle": folds != "loo", "random_state": self.options.seed}
+
+    @property
+    def _progress(self) -> bool:
+        """Rows that are streamed have a bar of their own."""
+        return self.terminal.shows_progress and isinstance(self.data, InMemory)
+
+
+def null_error(path: Path) -> float:
+    """The training error of the model that has no columns."""
+    return float(path.null_objective * (1 if path.convention == "mse" else 2))
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None

@@ -1,0 +1,25 @@
+"""``--report``: a fit, explained in one HTML file that needs no script, font or other file."""
+
+from collections.abc import Sequence
+
+from fastreg.cli.fitting import Fitting
+from fastreg.cli.report import markup, model_sections, prediction_sections
+from fastreg.model.model import Model
+from fastreg.model.output import whole_file
+
+
+def write_report(path: str, model: Model, fitting: Fitting, files: Sequence[str]) -> None:
+    """Write the report, whole or not at all."""
+    curve, held_out = fitting.curve(model), fitting.held_out(model)
+    title = model_sections.title(model)
+    page = markup.page(
+        title,
+        model_sections.header(model, curve, held_out),
+        model_sections.verdict(model, fitting.candidates),
+        model_sections.errors(model, curve),
+        model_sections.penalty_and_coefficients(model, curve, fitting.data),
+        prediction_sections.predictions(model, held_out),
+        model_sections.notes(model, fitting, files),
+    )
+    with whole_file(path) as stream:
+        stream.write(page.encode())

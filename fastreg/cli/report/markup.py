@@ -1,0 +1,91 @@
+"""Building HTML. Every plain string is escaped, so users' text stays text."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from html import escape
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fastreg import __version__
+from fastreg.cli.report.stylesheet import STYLESHEET
+from fastreg.cli.terminal import printable
+
+# About a phone's width, so that the lettering is legible there.
+FIGURE_INCHES = (4.7, 3.4)
+POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+
+
+class Html(str):
+    """Text that is already markup."""
+
+
+def join(parts: Iterable[str]) -> Html:
+    """Markup and text, one after another."""
+    return Html("".join(p if isinstance(p, Html) else escape(printable(p), False) for p in parts))
+
+
+def tag(name: str, *children: str, **attributes: str) -> Html:
+    """An element. ``name`` may end in a class, as in "p.aside"."""
+    name, _, kind = name.partition(".")
+    pairs = ({"class": kind} if kind else {}) | attributes
+    settings = "".join(f' {key}="{escape(value)}"' for key, value in pairs.items())
+    return Html(f"<{name}{settings}>{join(children)}</{name}>")
+
+
+def section(heading: str, *children: str) -> Html:
+    """A headed part of the page."""
+    return Html(tag("section", tag("h2", heading), *children) + "\n")
+
+
+def table(titles: Sequence[str], rows: Iterable[Sequence[str]], chosen: int = -1) -> Html:
+    """Rows that each start with a name. The one at ``chosen`` stands out."""
+    head = tag("tr", *(tag("th", title, scope="col") for title in titles))
+    body = (
+        tag(
+            "tr.chosen" if k == chosen else "tr",
+            tag("th", name, scope="row"),
+            *(tag("td", cell) for cell in cells),
+        )
+        for k, (name, *cells) in enumerate(rows)
+    )
+    return tag("div.table", tag("table", tag("thead", head), tag("tbody", *body)))
+
+
+def figure(heading: str, caption: str, draw: Callable[[Axes], Any]) -> Html:
+    """A plot as inline SVG, whose lettering the browser sets."""
+    settings = {"svg.fonttype": "none", "svg.hashsalt": heading, "axes.labelsize": 9.5}
+    with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        canvas = Figure(FIGURE_INCHES, layout="constrained")
+        draw(canvas.subplots())
+        canvas.savefig(svg := io.StringIO(), format="svg", dpi=170)
+    body = svg.getvalue().partition("</metadata>")[2].rpartition("</svg>")[0]
+    body = re.sub(r'<g id="[^"]*"', "<g", body)  # every plot numbers its groups alike
+    box = "0 0 {:g} {:g}".format(*(72 * inches for inches in FIGURE_INCHES))
+    drawing = tag("svg", tag("title", heading), Html(body), viewBox=box, role="img")
+    return tag("figure", tag("h3", heading), drawing, tag("figcaption", caption))
+
+
+def page(title: str, *parts: Html) -> str:
+    """The whole document."""
+    settings = Html(
+        '<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">\n'
+    )
+    head = tag("head", settings, tag("title", title), tag("style", Html(STYLESHEET)))
+    body = tag("body", tag("main", *parts), tag("footer", f"Made by fastreg {__version__}"))
+    return f"<!DOCTYPE html>\n{tag('html', head, body, lang='en')}\n"
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """A value to some significant digits, with thousands grouped and a true minus sign."""
+    if value is None:
+        return "unknown"
+    is_whole = 10**digits - 0.5 <= abs(value) < 1e12
+    return (f"{value:,.0f}" if is_whole else f"{value + 0.0:,.{digits}g}").replace("-", "−")

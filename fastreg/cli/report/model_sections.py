@@ -1,0 +1,203 @@
+"""The parts of the report that tell which model was chosen, how good it is and what it holds."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fastreg import plot
+from fastreg._types import Array
+from fastreg.advice.candidates import Candidate
+from fastreg.cli.evaluation import Evaluation
+from fastreg.cli.fitting import Fitting, null_error
+from fastreg.cli.report.markup import Html, figure, join, number, section, table, tag
+from fastreg.cli.summary import alpha_origin, convergence, penalty_name
+from fastreg.data.dataset import Dataset
+from fastreg.data.moments import Marginals
+from fastreg.data.tables.errors import counted, listing
+from fastreg.model.file import class_name
+from fastreg.model.model import Model
+from fastreg.selection.result import CrossValidation
+
+MAX_TERMS_SHOWN = 15
+KINDS = {
+    "gaussian": "Least squares",
+    "binomial": "Logistic regression",
+    "multinomial": "Multinomial logistic regression",
+    "poisson": "Poisson regression",
+}
+
+
+def title(model: Model) -> str:
+    """Such as "Lasso for price"."""
+    return f"{penalty_name(model.l1_ratio).partition(' (')[0]} for {model.details['target']}"
+
+
+def header(model: Model, curve: CrossValidation, held_out: Evaluation) -> Html:
+    """The title and the four figures that matter most."""
+    side, where = ("test", "Test") if "test_rows" in model.details else ("cv", "Cross-validated")
+    error, se = model.details[f"{side}_error"], model.details[f"{side}_se"]
+    tiles = [(f"{where} {_measure(model)}", number(error), f"± {number(se, 2)} standard error")]
+    if held_out.confusion is not None:
+        commonest = held_out.confusion.sum(axis=1).max() / held_out.confusion.sum()
+        beside = f"{commonest:.1%} by guessing the commonest class"
+        tiles.append((f"{where} accuracy", f"{held_out.accuracy:.1%}", beside))
+    elif model.family == "gaussian" and error is not None:
+        tiles.append(("Typical miss (RMSE)", number(error**0.5), "in the target's own units"))
+    if model.details["cv_error"] is not None and (null := null_error(curve.path)):
+        share = f"{1 - model.details['cv_error'] / null:.1%}".replace("-", "−")
+        what = "Variance" if model.family == "gaussian" else "Deviance"
+        tiles.append((f"{what} explained", share, "in cross-validation"))
+    n_used = np.atleast_2d(model.coef).any(axis=0).sum()
+    tiles.append(("Terms used", f"{n_used:,}", f"of {len(model.feature_names):,}"))
+    boxes = (tag("div.tile", name, tag("b", value), aside) for name, value, aside in tiles)
+    return tag(
+        "header",
+        tag("h1", title(model)),
+        tag("p.aside", f"{KINDS[model.family]}, fitted to {counted(model.rows, 'row')}"),
+        tag("div.tiles", *boxes),
+    )
+
+
+def verdict(model: Model, candidates: Sequence[Candidate]) -> Html:
+    """Which penalty was taken, and why."""
+    name = tag("b", penalty_name(model.l1_ratio))
+    lead = tag("p", name, f" with alpha = {number(model.alpha)}, {alpha_origin(model)}.")
+    if not candidates:
+        hint = "The options set this penalty. To compare all three, use --model auto."
+        return section("Verdict", lead, tag("p.aside", hint))
+    ordered = sorted(candidates, key=lambda each: each.l1_ratio)
+    rows = [
+        (penalty_name(c.l1_ratio), number(c.alpha, 3), _spread(c.error, c.se), f"{c.n_nonzero:,}")
+        for c in ordered
+    ]
+    titles = "Penalty", "Best alpha", f"Cross-validated {_measure(model)}", "Non-zero"
+    return section(
+        "Verdict",
+        lead,
+        tag("ul", *(tag("li", reason) for reason in model.details["reasons"])),
+        table(titles, rows, [each.l1_ratio for each in ordered].index(model.l1_ratio)),
+    )
+
+
+def errors(model: Model, curve: CrossValidation) -> Html:
+    """The errors, from the most trustworthy to the least."""
+    details = model.details
+    rows = [
+        ("Cross-validation", details["cv_error"], details["cv_se"]),
+        ("Training rows", details["train_error"], None),
+        ("Training rows, with no columns", null_error(curve.path), None),
+    ]
+    remark = "Each fold is predicted by a model that was fitted to the others."
+    if "test_rows" in details:
+        rows.insert(0, (counted(details["test_rows"], "test row"), *_test_error(model)))
+        remark = "The test rows were set aside before anything was fitted, and scored once."
+    elif "rule" in details or "reasons" in details:
+        remark += (
+            " The same folds chose the penalty, so their error is a little hopeful: --test-size"
+            " gives an independent one."
+        )
+    titles, cells = ["Measured on", _measure(model)], [[r[0], _spread(*r[1:])] for r in rows]
+    if model.family == "gaussian":
+        titles.append("RMSE")
+        for own, (_, error, _) in zip(cells, rows, strict=True):
+            own.append(number(error and error**0.5))
+    remark = f"Lower is better, and ± is one standard error. {remark}"
+    return section("Error", table(titles, cells, 0), tag("p.aside", remark))
+
+
+def penalty_and_coefficients(model: Model, curve: CrossValidation, data: Dataset) -> Html:
+    """The validation curve and the path, then the largest coefficients."""
+    scales = np.sqrt(Marginals.of_dataset(data).variances(data.names)[:-1])
+    given = None if "rule" in model.details else model.alpha
+    pictures = (
+        figure(
+            "Validation curve",
+            "Too strong a penalty (left) underfits, and too weak a one (right) can overfit.",
+            lambda ax: plot.cv_curve(curve, ax, alpha=given),
+        ),
+        figure(
+            "Coefficient path",
+            "How each term grows as the penalty weakens. The dashed line is this model.",
+            lambda ax: plot.path(curve, ax, scale=scales, alpha=model.alpha),
+        ),
+    )
+    penalty = section("Strength of the penalty", tag("div.pair", *pictures))
+    return join([penalty, section("Largest coefficients", *_coefficients(model, scales))])
+
+
+def _coefficients(model: Model, scales: Array) -> Iterator[Html]:
+    coef = np.atleast_2d(model.coef)
+    effects, n_used = coef * scales, np.count_nonzero(coef)
+    if not n_used:
+        yield tag("p", "Every coefficient is zero: the model is its intercept alone.")
+        return
+    classes = [] if model.classes is None else [class_name(label) for label in model.classes]
+    largest = np.argsort(-np.abs(effects), axis=None, kind="stable")[: min(n_used, MAX_TERMS_SHOWN)]
+    rows = [
+        (
+            (f"{classes[k]}: " if len(coef) > 1 else "") + model.feature_names[j],
+            number(coef[k, j]),
+            join([number(effects[k, j], 3), _bar(effects[k, j] / (np.abs(effects).max() or 1))]),
+        )
+        for k, j in zip(*np.unravel_index(largest, coef.shape), strict=True)
+    ]
+    yield table(("Term", "Coefficient", "Per standard deviation"), rows)
+    target, last = model.details["target"], classes[-1] if classes else ""
+    moved = {
+        "gaussian": target,
+        "binomial": f"the log odds that {target} is {last}",
+        "multinomial": "the named class's score, on the scale of log odds,",
+        "poisson": f"the logarithm of the expected {target}",
+    }
+    remarks = [f"Each is the change in {moved[model.family]} when a term rises and the rest stay."]
+    if len(coef) == 1:
+        remarks.append(f"The intercept is {number(model.intercept)}.")
+    if n_used > len(rows):
+        remarks.append(f"The model file (--out) has all {n_used:,} that are not zero.")
+    if unused := [model.feature_names[j] for j in np.flatnonzero(~coef.any(axis=0))]:
+        remarks.append(f"Set to zero: {listing(unused)}.")
+    yield tag("p.aside", " ".join(remarks))
+
+
+def _bar(share: float) -> Html:
+    """A bar from the middle: to the right if positive, and to the left if not."""
+    start, shade = 50 + 50 * min(share, 0), "blue" if share > 0 else "orange"
+    style = f"margin-left:{start:.1f}%;width:{50 * abs(share):.1f}%;background:var(--{shade})"
+    return tag("span.bar", tag("i", style=style))
+
+
+def notes(model: Model, fitting: Fitting, files: Sequence[str]) -> Html:
+    """What was read, how it was understood, and all that the command remarked on."""
+    options, kinds = fitting.options, [column.type for column in model.schema.inputs]
+    inputs = ", ".join(f"{kinds.count(kind):,} of type {kind}" for kind in dict.fromkeys(kinds))
+    passes = model.details.get("passes")
+    facts = {
+        "Files": listing(Path(file).name for file in files),
+        "Columns": f"{inputs}, making {counted(len(model.feature_names), 'term')}",
+        "Weights": options.weight and f"{options.weight}, in the fit and in every error",
+        "Offset": model.schema.offset,
+        "Scaling": "unit variance, for the penalty alone" if options.standardize else "none",
+        "Convention": model.convention if model.family == "gaussian" else None,
+        "Seed": str(options.seed),
+        "Reading": passes and f"in blocks; passes to fit and score: {passes:,}",
+        "Duality gap": convergence(model),
+    }
+    pairs = (join([tag("dt", name), tag("dd", value)]) for name, value in facts.items() if value)
+    remarks = (
+        tag("li.warning", tag("b", "Warning: "), text) if kind == "warning" else tag("li", text)
+        for text, kind in fitting.terminal.remarks.items()
+    )
+    return section("Notes on the data", tag("dl", *pairs), tag("ul", *remarks))
+
+
+def _measure(model: Model) -> str:
+    return "MSE" if model.family == "gaussian" else "deviance"
+
+
+def _test_error(model: Model) -> tuple[float | None, float | None]:
+    return model.details["test_error"], model.details["test_se"]
+
+
+def _spread(error: float | None, se: float | None) -> str:
+    return number(error) + ("" if se is None else f" ± {number(se, 2)}")

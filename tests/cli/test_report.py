@@ -1,0 +1,132 @@
+import os
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+import fastreg
+from fastreg.cli import evaluation
+from fastreg.cli.report import markup
+from fastreg.data.dataset import InMemory
+from fastreg.data.tables import csv_file, scan, streamed
+
+FIT = "fit shop.csv --target price --report r.html"
+
+
+class Page(HTMLParser):
+    """A report's elements, and the text in each kind."""
+
+    def __init__(self, path="r.html"):
+        super().__init__()
+        self.attributes, self.texts, self._tag = [], {}, None
+        self.source = Path(path).read_text("utf-8")
+        self.feed(self.source)
+        self.prose = " ".join(text for texts in self.texts.values() for text in texts)
+
+    def handle_starttag(self, tag, attributes):
+        self._tag = tag
+        self.texts.setdefault(tag, [])
+        self.attributes += attributes
+
+    def handle_data(self, data):
+        if data.strip():
+            self.texts[self._tag].append(data)
+
+
+def test_the_report_tells_the_whole_story_in_one_file(run, shop):
+    shop.assign(noise=shop.noise.mask(shop.index < 7)).to_csv("shop.csv", index=False)
+    model, page = run(f"{FIT} --ignore tier --json --quiet").model, Page()
+    assert set(page.texts["li"]) >= set(model["details"]["reasons"])
+    assert f"{model['details']['cv_error']:.4g}" in page.texts["b"]
+    assert f"{model['coef']['size']:.4g}" in page.texts["td"]
+    assert "7 rows" in page.prose or "7 of" in page.prose
+    assert len(page.texts["figcaption"]) == 4
+    links = [value for name, value in page.attributes if name.endswith(("href", "src"))]
+    assert all(link.startswith(("#", "data:")) for link in links)
+    assert not re.search(r"url\((?!#)|@import|https?://", page.source)
+    ids = [value for name, value in page.attributes if name == "id"]
+    assert len(ids) == len(set(ids))
+
+
+def test_names_appear_as_written(run, rng):
+    names = ["<script>", "$x_1$", "</svg>&amp;", "_年齢", r"$\bad{$"]
+    table = pd.DataFrame(rng.normal(size=(90, 5)), columns=names)
+    labels = np.where(table.sum(axis=1) > rng.normal(size=90), "<i>$a$", "$<b>$")
+    table.assign(**{"<u>$y$": labels}).to_csv("<a>.csv", index=False)
+    run("fit <a>.csv --target <u>$y$ --model ridge --report r.html")
+    page = Page()
+    assert not {"script", "u", "a"} & set(page.texts)
+    assert set(page.texts["th"]) >= {*names, *labels}
+    assert set(page.texts["text"]) >= {*names, "<i>$a$"}
+    assert page.texts["h1"] == ["Ridge for <u>$y$"]
+
+
+def test_classes_get_the_test_rows_confusion_matrix_and_auc(run, shop):
+    shop[["size", "tier"]].to_csv("a.csv", index=False)
+    run("fit a.csv --target tier --alpha 0.01 --test-size 0.4 --out m.json --report r.html")
+    data = InMemory.of(shop[["size"]], shop.tier, None, None, True, 1)
+    test, model = shop[evaluation.set_aside(data, 0.4, 0)[1].rows.weights > 0], "m.json"
+    model, page = fastreg.load_model(model), Page()
+    confusion = metrics.confusion_matrix(test.tier, model.predict(test))
+    assert page.texts["span"] == [str(count) for count in confusion.ravel()]
+    area = metrics.roc_auc_score(test.tier, model.predict_proba(test)[:, 1])
+    assert f"low: AUC {area:.3f}" in page.texts["text"]
+    assert "Calibration curve" in page.texts["h3"]
+
+
+@pytest.mark.parametrize("flags", ["price --ignore tier --test-size 0.3", "city --alpha 0.05"])
+def test_streaming_gives_the_same_report_and_names_the_sample(flags, run, shop, monkeypatch):
+    shop.to_csv("shop.csv", index=False)
+    monkeypatch.setattr(evaluation, "SAMPLE_ROWS", 40)
+    line = f"fit shop.csv --cv 3 --report r.html --json --target {flags}"
+    whole, before = run(line).model, Page()
+    monkeypatch.setattr(csv_file, "PIECE_BYTES", 2000)
+    monkeypatch.setattr(scan, "IN_MEMORY_BYTES", 0)
+    monkeypatch.setattr(streamed, "BLOCK_VALUES", (400, 400))
+    parts, after = run(line).model, Page()
+    assert "in blocks" in after.prose and "random sample of 40 " in after.prose
+    assert parts["details"].get("test_error") == pytest.approx(whole["details"].get("test_error"))
+    assert (after.texts["b"], after.texts["span"]) == (before.texts["b"], before.texts["span"])
+    assert re.findall(r"AUC 0\.\d+", after.prose) == re.findall(r"AUC 0\.\d+", before.prose)
+
+
+@pytest.mark.parametrize("flags", ["--alpha 0", "--alpha 1e9 --family poisson", "--cv loo"])
+def test_extreme_fits_are_reported_without_complaint(flags, run, shop):
+    shop[["size", "price"]].head(12).to_csv("shop.csv", index=False)
+    assert "warning" not in run(f"{FIT} {flags}").err
+    assert not re.search(r"\b(nan|inf|unknown)\b", Page().prose)
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        ("--target typo --report no/r.html", 1, "there is no folder"),
+        ("--target price --report shop.csv", 1, "also an input"),
+        ("--target price --report a --out ./a", 2, "different files"),
+    ],
+)
+def test_a_bad_place_is_refused_before_the_work(flags, status, message, run, shop):
+    assert message in run(f"fit shop.csv {flags}", status=status).err
+    assert os.listdir() == ["shop.csv"]
+
+
+def test_a_full_disk_leaves_the_old_report(run, shop, monkeypatch):
+    def fail(descriptor):
+        raise OSError(28, "No space left on device")
+
+    Path("r.html").write_text("old")
+    monkeypatch.setattr(os, "fsync", fail)
+    assert "No space" in run(f"{FIT} --alpha 1", status=1).err
+    assert (Path("r.html").read_text(), sorted(os.listdir())) == ("old", ["r.html", "shop.csv"])
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(123456.7, "123,457"), (9999.7, "10,000"), (-0.012345, "−0.01235"), (-0.0, "0")],
+)
+def test_numbers_are_easy_to_read(value, text):
+    assert markup.number(value) == text
