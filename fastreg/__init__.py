@@ -23,6 +23,7 @@ _LAZY = {
     "Moments": "fastreg.data.moments",
     "Path": "fastreg.model.path",
     "PoissonRegressor": "fastreg.estimators.poisson",
+    "connect": "fastreg.data.cluster",
     "cv_path": "fastreg.selection.cv",
     "Ridge": "fastreg.estimators.ridge",
     "RidgeCV": "fastreg.estimators.ridge_cv",
