@@ -69,7 +69,8 @@ class DenseMatrix(Matrix):
         return self.source[i].astype(np.float64)
 
     def subset(self, rows: slice | Array) -> "DenseMatrix":
-        if self._by_column and not isinstance(rows, slice):
+        # On a view that is not contiguous, take would first copy it all.
+        if self.source.flags.f_contiguous and not isinstance(rows, slice):
             return DenseMatrix(self.source.T.take(rows, axis=1).T)
         return DenseMatrix(self.source[rows])
 

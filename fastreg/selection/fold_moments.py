@@ -8,15 +8,18 @@ from functools import partial
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.caching import cached_property
 from fastreg.data.checks import refuse_non_finite
 from fastreg.data.dataset import BLOCK_ROWS, Dataset, InMemory, add_all
 from fastreg.data.dense import DenseMatrix
 from fastreg.data.moments import Moments
 from fastreg.data.rows import Rows
 from fastreg.selection.folds import Partition
-from fastreg.threads import even_slices
+from fastreg.threads import even_slices, thread_map
 
-# Every fold's moments are held at once if they fit in this many values, or in a 16th of X.
+# Every fold's moments are held at once if they are this few, since merging would hold as many ...
+ALWAYS_HELD = 10
+# ... or if they fit in this many values, or in a 16th of X.
 HELD_IN_MEMORY = 2**21
 HELD_FROM_BLOCKS = 2**25
 
@@ -65,27 +68,40 @@ class Held(FoldMoments):
 
 
 class OnDemand(FoldMoments):
-    """Folds too many to hold, as in leave-one-out. Each row is read about log₂(folds) times."""
+    """Moments made from the rows when asked for: all training sets read each log₂(folds) times."""
 
     def __init__(self, data: InMemory, folds: Partition) -> None:
-        self._rows, self.count = data.rows, folds.count
+        self._data, self.count = data, folds.count
         self._order, self._starts = _sort_by_fold(folds, data.rows)
-        self.total = data.reduce(Moments.of_rows)
+
+    @cached_property
+    def total(self) -> Moments:
+        return self._data.reduce(Moments.of_rows)
 
     def of(self, folds: range) -> Moments:
-        members = self._order[self._starts[folds.start] : self._starts[folds.stop]]
-        parts = even_slices(len(members), -(-len(members) // BLOCK_ROWS))
-        return add_all(_summarise(self._rows, np.sort(members[part])) for part in parts)
+        rows, threads = self._data.rows, self._data.threads
+        members = np.sort(self._order[self._starts[folds.start] : self._starts[folds.stop]])
+        # Any subset of sparse rows takes a reading of them all.
+        count = -(-len(members) // BLOCK_ROWS) if isinstance(rows.X, DenseMatrix) else 1
+        parts = even_slices(len(members), count + (count > 1) * (-count % threads))
+
+        def summarise_run(run: slice) -> Moments:
+            return add_all(_summarise(rows, members[part]) for part in parts[run])
+
+        return add_all(thread_map(summarise_run, even_slices(len(parts), threads), threads))
 
 
 def fold_moments(data: Dataset, folds: Partition) -> FoldMoments | None:
     """Summarise the folds, unless they are read in blocks and are too many to hold."""
     size = folds.count * (data.n_columns + 1) ** 2
     if isinstance(data, InMemory):
-        is_few = folds.count <= max(data.n_rows // 10, 10)
-        if not is_few or size > max(HELD_IN_MEMORY, data.rows.X.n_stored // 16):
-            return OnDemand(data, folds)
-    elif size > HELD_FROM_BLOCKS:
+        source = OnDemand(data, folds)
+        is_small = size <= max(HELD_IN_MEMORY, data.rows.X.n_stored // 16)
+        if folds.count > ALWAYS_HELD and not (is_small and folds.count <= data.n_rows // 10):
+            return source
+        data.count_pass()
+        return Held([source.of(range(k, k + 1)) for k in range(folds.count)])
+    if size > HELD_FROM_BLOCKS:
         return None
     found = data.reduce(partial(_summarise_folds, folds)).moments
     if len(found) < folds.count:
@@ -113,18 +129,17 @@ def _sort_by_fold(folds: Partition, rows: Rows) -> tuple[Array, Array]:
 
 def _summarise_folds(folds: Partition, rows: Rows) -> _ByFold:
     order, starts = _sort_by_fold(folds, rows)
-    present, gathered = np.flatnonzero(np.diff(starts)).tolist(), rows
-    if isinstance(rows.X, DenseMatrix) and (np.diff(order) < 0).any():
-        gathered, order = rows.subset(order), np.arange(len(rows))  # one gather serves all folds
-    try:
-        return _ByFold({k: _summarise(gathered, order[starts[k] : starts[k + 1]]) for k in present})
-    except ValueError:
-        pass  # its message counts rows within a fold
-    refuse_non_finite(rows.X, rows.names, rows.first)
+    present = np.flatnonzero(np.diff(starts)).tolist()
+    return _ByFold({k: _summarise(rows, order[starts[k] : starts[k + 1]]) for k in present})
 
 
 def _summarise(rows: Rows, members: Array) -> Moments:
     """The moments of the rows at some ascending places."""
     first, last = int(members[0]), int(members[-1])
-    is_run = last - first + 1 == len(members)
-    return Moments.of_rows(rows.subset(slice(first, last + 1) if is_run else members))
+    if last - first + 1 == len(members):
+        return Moments.of_rows(rows.subset(slice(first, last + 1)))
+    try:
+        return Moments.of_rows(rows.subset(members))
+    except ValueError:
+        pass  # its message counts rows within the subset
+    refuse_non_finite(rows.X, rows.names, rows.first)

@@ -5,6 +5,7 @@ import tracemalloc
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -21,14 +22,14 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastreg import ConvergenceWarning, Moments, cv_path, fit_path
+from fastreg import ConvergenceWarning, Moments, cv_path, fit_path, scan
 from fastreg.data.dataset import InMemory
 from fastreg.selection.dealing import set_aside
 from fastreg.selection.result import choose
 from fastreg.selection.validator import CrossValidator
 from fastreg.solvers.settings import Settings
 from tests.oracle import T_Y, T, make_data
-from tests.selection.blocks import Blocks
+from tests.storages import Blocks
 
 ALPHAS = [0.5, 0.1, 0.03]
 TALL, WIDE = (60, 6), (24, 130)
@@ -161,7 +162,7 @@ def test_blocks_give_the_answers_of_memory(family, scoring, shuffle, rng):
     options |= {"cv": 3, "alphas": 3, "eps": 0.1, "standardize": True, "tol": 1e-12}
     expected = cv_path(X, y, **given, **options)
     for size in (9, 70):
-        blocks = Blocks(X, y, size, "nomial" in family, **given)
+        blocks = Blocks(X, y, size=size, classify="nomial" in family, **given)
         result = cv_path(blocks, **options)
         assert_allclose(result.errors, expected.errors, rtol=1e-6)
         assert_allclose(result.path.coefs.toarray(), expected.path.coefs.toarray(), atol=1e-6)
@@ -177,28 +178,38 @@ def test_tall_data_is_read_once_for_all_folds_mixes_and_later_grids():
     assert blocks.passes == 1
 
 
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_a_file_gives_the_folds_of_memory(family, tmp_path):
+    X, y = make_data(100, 4, family)
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_parquet(tmp_path / "rows.parquet")
+    options = {"family": family, "alphas": 3, "shuffle": True, "random_state": 2, "tol": 1e-13}
+    result = cv_path(scan(tmp_path / "rows.parquet", target="y"), **options)
+    assert_allclose(result.errors, cv_path(X, y, **options).errors, rtol=1e-6)
+    assert result.model().feature_names == ("x0", "x1", "x2", "x3")
+
+
 def test_folds_share_their_passes_over_blocks():
     X, y = make_data(120, 5, "poisson")
     options = {"family": "poisson", "alphas": 4}
-    alone = fit_path(Blocks(X, y, 60), **options).n_passes
-    assert cv_path(Blocks(X, y, 60), cv=10, **options).path.n_passes < 3 * alone
-    assert cv_path(Blocks(X, y, 60), cv=10, scoring="mae", alphas=4).path.n_passes == 2
+    alone = fit_path(Blocks(X, y), **options).n_passes
+    assert cv_path(Blocks(X, y), cv=10, **options).path.n_passes < 3 * alone
+    assert cv_path(Blocks(X, y), cv=10, scoring="mae", alphas=4).path.n_passes == 2
 
 
 def test_a_failure_in_one_fold_or_in_reading_stops_all_the_folds():
     X, y = make_data(40, 3, "poisson")
     options, threads = {"family": "poisson", "alphas": [0.1]}, threading.active_count()
     with pytest.raises(ValueError, match=r"fold 1 .* every count in y is zero"):
-        cv_path(Blocks(X, y * (np.arange(40) // 8 == 1), 10), **options)
+        cv_path(Blocks(X, y * (np.arange(40) // 8 == 1)), **options)
 
     class Interrupted(Blocks):
         def reduce(self, summarise):
-            if self.passes == fit_path(Blocks(X, y, 10), **options).n_passes + 2:
+            if self.passes == fit_path(Blocks(X, y), **options).n_passes + 2:
                 raise KeyboardInterrupt
             return super().reduce(summarise)
 
     with pytest.raises(KeyboardInterrupt):
-        cv_path(Interrupted(X, y, 10), **options)
+        cv_path(Interrupted(X, y), **options)
     assert threading.active_count() == threads
 
 
@@ -351,7 +362,7 @@ def test_bad_input(columns, options, message):
 )
 def test_what_blocks_refuse(options, message):
     with pytest.raises(ValueError, match=message):
-        cv_path(Blocks(*make_data(20, 3, "binomial"), 6, "family" in options), **options)
+        cv_path(Blocks(*make_data(20, 3, "binomial"), classify="family" in options), **options)
 
 
 @pytest.mark.parametrize("options", [{}, {"shuffle": True}, {"cv": "loo"}])
@@ -362,9 +373,11 @@ def test_a_missing_value_is_placed_among_all_the_rows(options):
         cv_path(X, y, **options)
 
 
-@pytest.mark.parametrize("options", [{}, {"shuffle": True}, {"cv": TimeSeriesSplit(2)}])
+@pytest.mark.parametrize(
+    "options", [{}, {"shuffle": True}, {"cv": TimeSeriesSplit(2)}, {"scoring": "mae"}]
+)
 def test_no_fold_copies_x(options, rng):
-    X = rng.standard_normal((100_000, 100))
+    X = rng.random((100, 100_001)).T[1:]
     y = X[:, 0] + X[::-1, 1]
     cv_path(X[:5000], y[:5000], alphas=5, **options)
     tracemalloc.start()

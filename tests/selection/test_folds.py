@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,7 +15,7 @@ from fastreg import split
 from fastreg.data.dataset import InMemory
 from fastreg.selection.dealing import set_aside
 from fastreg.selection.folds import make_folds
-from tests.selection.blocks import Blocks, travels
+from tests.storages import Blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fewer than the", "ignore:The least populated")
 label_lists = st.lists(st.integers(0, 3), min_size=25, max_size=90).map(np.array)
@@ -21,7 +23,7 @@ label_lists = st.lists(st.integers(0, 3), min_size=25, max_size=90).map(np.array
 
 def storages(y, classify, size=7):
     X = np.zeros((len(y), 1))
-    return InMemory.of(X, y, None, None, classify, 1), Blocks(X, y, size, classify)
+    return InMemory.of(X, y, None, None, classify, 1), Blocks(X, y, None, None, classify, size)
 
 
 def gather(data, function):
@@ -30,7 +32,9 @@ def gather(data, function):
 
 def fold_of_each_row(data, cv, seed=None, groups=None):
     folds = make_folds(data, cv, seed is not None, seed, groups)
-    return gather(data, (folds if isinstance(data, InMemory) else travels(folds)).assign)
+    if not isinstance(data, InMemory):
+        folds = pickle.loads(pickle.dumps(folds))  # as they travel to a cluster's workers
+    return gather(data, folds.assign)
 
 
 def theirs(splitter, y, groups=None):
