@@ -7,7 +7,7 @@ layer, and when two threads enter it on another.
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
@@ -20,6 +20,9 @@ from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Limits = list[tuple[Any, int]]
+
+MAX_THREADS = 1024
 
 
 class _Process:
@@ -29,7 +32,7 @@ class _Process:
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastreg")
         self.lock = threading.Lock()
         self.blas_holders = 0
-        self.blas_limits: list[int] = []
+        self.changed_limits: Limits = []
 
 
 _process = _Process()
@@ -38,8 +41,8 @@ _this_thread = threading.local()
 
 def _renew_after_fork() -> None:
     global _process
-    if _process.blas_holders:
-        _set_blas_limits(_process.blas_limits)
+    if _process.changed_limits:
+        _blas().set(_process.changed_limits)
     _process = _Process()
     _usable_cores.cache_clear()
 
@@ -53,20 +56,46 @@ def _usable_cores() -> int:
     return joblib.cpu_count()
 
 
-@cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+class _Blas:
+    """The BLAS libraries that are loaded, sorted by whom their thread limit binds."""
+
+    def __init__(self) -> None:
+        controller = ThreadpoolController()
+        libraries = controller.select(user_api="blas").lib_controllers
+        self.per_thread = [
+            library
+            for library in libraries
+            if library.internal_api == "mkl" or library.info().get("threading_layer") == "openmp"
+        ]
+        self.shared = [library for library in libraries if library not in self.per_thread]
+        self._nothing = controller.select(user_api=[])
+
+    def set(self, limits: Limits) -> None:
+        # threadpoolctl lets one thread at a time set OpenBLAS's limit, and ignores the others
+        # until that thread leaves a `with limit()` block.
+        with self._nothing.limit():
+            for library, limit in limits:
+                library.set_num_threads(limit)
+
+    def make_serial(self, libraries: list[Any]) -> Limits:
+        """Limit some libraries to one thread, and return the limits that this changed."""
+        changed = [(library, limit) for library, limit in _limits_of(libraries) if limit != 1]
+        self.set([(library, 1) for library, _ in changed])
+        return changed
+
+
+_blas = cache(_Blas)
+
+
+def _limits_of(libraries: list[Any]) -> Limits:
+    return [(library, library.get_num_threads()) for library in libraries]
 
 
 def _users_blas_limits() -> list[int]:
-    if _process.blas_holders:
-        return _process.blas_limits
-    return [library.get_num_threads() for library in _blas_libraries()]
-
-
-def _set_blas_limits(limits: Sequence[int]) -> None:
-    for library, limit in zip(_blas_libraries(), limits, strict=True):
-        library.set_num_threads(limit)
+    blas = _blas()
+    with _process.lock:
+        limits = dict(_limits_of(blas.shared + blas.per_thread) + _process.changed_limits)
+    return [limit for limit in limits.values() if limit]
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -76,33 +105,44 @@ def thread_count(n_jobs: int | None) -> int:
     how threadpoolctl and joblib's workers state theirs. Negative counts follow joblib: -1 is all.
     """
     if n_jobs is None:
-        with _process.lock:
-            return min([_usable_cores(), *_users_blas_limits()])
+        return min([_usable_cores(), *_users_blas_limits()])
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
-    return int(n_jobs) if n_jobs > 0 else max(1, _usable_cores() + 1 + int(n_jobs))
+    count = int(n_jobs) if n_jobs > 0 else max(1, _usable_cores() + 1 + int(n_jobs))
+    return min(count, MAX_THREADS)
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Hold BLAS to one thread, since its own spin after each call and starve the pool.
 
-    The limit is process-wide, so the first of several overlapping fits sets it and the last one
-    restores it.
+    Where the limit is process-wide, the first of several overlapping fits sets it and the last
+    one restores it.
     """
-    process = _process
+    process, blas = _process, _blas()
     with process.lock:
         if not process.blas_holders:
-            process.blas_limits = _users_blas_limits()
-            _set_blas_limits([1] * len(process.blas_limits))
+            process.changed_limits = blas.make_serial(blas.shared)
         process.blas_holders += 1
     try:
-        yield
+        with _serial_in_this_thread():
+            yield
     finally:
         with process.lock:
             process.blas_holders -= 1
             if not process.blas_holders:
-                _set_blas_limits(process.blas_limits)
+                blas.set(process.changed_limits)
+                process.changed_limits = []
+
+
+@contextmanager
+def _serial_in_this_thread() -> Iterator[None]:
+    blas = _blas()
+    changed = blas.make_serial(blas.per_thread)
+    try:
+        yield
+    finally:
+        blas.set(changed)
 
 
 def thread_map(
@@ -131,8 +171,8 @@ def thread_map(
         finally:
             _this_thread.watched = outer
 
-    helpers = [_process.pool.submit(work) for _ in range(min(threads, len(items)) - 1)]
     try:
+        helpers = _start_helpers(work, min(threads, len(items)) - 1)
         work()
         for helper in helpers:
             if not helper.cancel():
@@ -143,6 +183,19 @@ def thread_map(
     if failures:
         raise failures[0]
     return results
+
+
+def _start_helpers(work: Callable[[], None], count: int) -> list[Future[None]]:
+    if _blas().per_thread:
+        work = _serial_in_this_thread()(work)
+    helpers = []
+    try:
+        for _ in range(count):
+            helpers.append(_process.pool.submit(work))
+    except RuntimeError as error:  # pools close when the main thread ends, but others may go on
+        if "shutdown" not in str(error):
+            raise
+    return helpers
 
 
 def stop_if_abandoned() -> None:

@@ -5,21 +5,26 @@ import multiprocessing
 import os
 import random
 import signal
+import subprocess
 import sys
 import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import distributed
 import joblib
 import numpy as np
+import psutil
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastreg
 from fastreg import threads
+from fastreg.data.dataset import InMemory
 from fastreg.solvers.quadratic import GramQuadratic
 from tests.oracle import make_data
 
@@ -53,10 +58,14 @@ def assert_all_equal(results, expected):
         assert_array_equal(result, wanted)
 
 
+def blas_limits():
+    return [found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"]
+
+
 def process_state():
     smallest = np.float64(5e-324)
     return (
-        [library["num_threads"] for library in threadpool_info()],
+        blas_limits(),
         list(warnings.filters),
         np.geterr(),
         float(smallest * 3),  # zero if subnormals are being flushed
@@ -72,12 +81,51 @@ def test_many_threads_at_once_agree_and_leave_nothing_behind(expected):
     assert process_state() == before
 
 
+def test_the_limit_on_blas_is_lifted_by_whichever_thread_ends_last():
+    before, overlap = process_state(), threads.serial_blas()
+    with ThreadPoolExecutor(1) as other:
+        with threads.serial_blas():
+            other.submit(overlap.__enter__).result()
+        assert set(blas_limits()) == {1}
+        other.submit(overlap.__exit__, None, None, None).result()
+        assert process_state() == before
+        with threadpool_limits(1):  # while the other thread lives, and might still own the limit
+            assert set(blas_limits()) == {1}
+
+
+def test_a_blas_with_a_limit_for_each_thread_is_limited_and_restored_in_each(monkeypatch):
+    class Library(threading.local):
+        limit = 4
+
+        def get_num_threads(self):
+            return self.limit
+
+        def set_num_threads(self, limit):
+            self.limit = limit
+
+    library, both = Library(), threading.Barrier(2, timeout=60)
+    monkeypatch.setattr(threads._blas(), "per_thread", [library])
+
+    def limit_when_both_run(_):
+        both.wait()
+        return library.limit
+
+    with threads.serial_blas():
+        assert threads.thread_map(limit_when_both_run, range(2), 2) == [1, 1]
+    assert library.limit == 4
+
+
+def test_a_host_that_traps_floating_point_errors_gets_the_same_answers(expected):
+    with np.errstate(all="raise"):
+        assert_all_equal(map(job, KINDS), expected)
+
+
 def test_estimators_and_optimisers_leave_nothing_behind():
     X, y = make_data(200, 5)
     estimators = [
         fastreg.LassoCV(shuffle=True),
         fastreg.RidgeCV(),
-        fastreg.BaggedElasticNet(0.1, 0.5, n_estimators=3),
+        fastreg.BaggedElasticNet(0.1, n_estimators=3),
         fastreg.GradientDescentRegressor(tol=None, max_epochs=2, dropout=0.1),
     ]
     optimiser = fastreg.optim.Adam(np.ones(10**6))
@@ -90,12 +138,26 @@ def test_estimators_and_optimisers_leave_nothing_behind():
     assert process_state() == before
 
 
+def jobs_and_limits():
+    return [job(kind) for kind in KINDS], blas_limits()
+
+
 @posix_only
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("start", ["fork", "spawn"])
-def test_child_processes_agree_even_if_started_in_mid_fit(start, expected):
-    with threads.serial_blas(), multiprocessing.get_context(start).Pool(1) as pool:
-        assert_all_equal(pool.map_async(job, KINDS).get(timeout=120), expected)
+def test_a_child_forked_in_mid_fit_agrees_and_has_its_threads_back(expected):
+    limits = blas_limits()
+    with threads.serial_blas(), multiprocessing.get_context("fork").Pool(1) as pool:
+        results, childs_limits = pool.apply_async(jobs_and_limits).get(timeout=120)
+    assert_all_equal(results, expected)
+    assert childs_limits == limits
+
+
+def test_a_spawned_child_agrees():
+    X, y = make_data(9000, 70)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        wanted = fastreg.fit_path(X, y)
+        path = pool.apply_async(fastreg.fit_path, (X, y)).get(timeout=120)
+    assert_array_equal(path.coefs.toarray(), wanted.coefs.toarray())
 
 
 def test_joblib_workers_agree_and_share_out_the_cores():
@@ -106,7 +168,30 @@ def test_joblib_workers_agree_and_share_out_the_cores():
     ]
     assert scores[0] == scores[1]
     counts = joblib.Parallel(2)(joblib.delayed(threads.thread_count)(None) for _ in range(2))
+    get_reusable_executor(reuse=True).shutdown()
     assert max(counts) <= max(joblib.cpu_count() // 2, 1)
+
+
+def test_a_dask_workers_threads_agree_and_share_one_pool(expected):
+    local = {"processes": False, "host": "tcp://127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(n_workers=1, threads_per_worker=4, **local) as client:
+        assert_all_equal(client.gather(client.map(job, KINDS * 2, pure=False)), expected * 2)
+    assert sum(t.name.startswith("fastreg") for t in threading.enumerate()) <= os.cpu_count()
+
+
+def test_a_thread_may_go_on_after_the_main_one_has_ended():
+    program = """
+import threading
+from fastreg.threads import thread_map
+
+def late():
+    threading.main_thread().join()
+    print(*thread_map(abs, [-1, -2], 2))
+
+threading.Thread(target=late).start()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert done.stdout.split() == [b"1", b"2"], done.stderr
 
 
 def test_threadpoolctl_limits_the_threads():
@@ -136,14 +221,31 @@ def test_ctrl_c_reaches_every_thread_and_the_next_fit_works(expected, monkeypatc
     assert_all_equal(map(job, KINDS), expected)
 
 
+def test_a_pass_over_the_rows_is_abandoned_between_blocks():
+    data, seen = InMemory.of(np.zeros((2**22, 1)), np.zeros(2**22), None, None, False, 2), []
+
+    def summarise(rows):
+        if not rows.first:
+            raise KeyboardInterrupt
+        seen.append(time.sleep(0.1))
+        return 0
+
+    with pytest.raises(KeyboardInterrupt):
+        data.reduce(summarise)
+    assert len(seen) < 8  # of 16 in the second thread's share
+
+
 def test_ten_thousand_fits_leak_nothing():
     X, y = make_data(20, 3)
 
-    def live_blocks_after(count):
+    def memory_after(count):
         for _ in range(count):
             fastreg.fit_path(X, y, alphas=[0.1])
         gc.collect()
-        return sys.getallocatedblocks()
+        # Python keeps a few thousand of the attribute names that were looked up last.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+        return np.array([sys.getallocatedblocks(), psutil.Process().memory_info().rss])
 
-    start = live_blocks_after(200)
-    assert live_blocks_after(10_000) - start < 500
+    start = memory_after(200)
+    objects, resident = memory_after(10_000) - start
+    assert objects < 500 and resident < 2**20

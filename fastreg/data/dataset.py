@@ -14,7 +14,7 @@ from fastreg.data.checks import Names
 from fastreg.data.dense import DenseMatrix
 from fastreg.data.matrix import PARALLEL_WORK
 from fastreg.data.rows import Rows
-from fastreg.threads import even_slices, thread_map
+from fastreg.threads import even_slices, stop_if_abandoned, thread_map
 
 if TYPE_CHECKING:
     from fastreg.data.schema import Schema
@@ -142,8 +142,12 @@ class InMemory(Dataset):
         self.count_pass()
         blocks = self._blocks
 
+        def summarise_block(block: Rows) -> Summary:
+            stop_if_abandoned()
+            return summarise(block)
+
         def summarise_run(run: slice) -> Summary:
-            return add_all(map(summarise, blocks[run]))
+            return add_all(map(summarise_block, blocks[run]))
 
         runs = even_slices(len(blocks), self.threads)
         return add_all(thread_map(summarise_run, runs, self.threads))
