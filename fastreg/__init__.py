@@ -1,9 +1,9 @@
 """Fast, certified Lasso, ElasticNet and Ridge."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fastreg.errors import ConvergenceWarning
+from fastreg.errors import ConvergenceWarning as ConvergenceWarning
 
 __version__ = "0.1.0"
 
@@ -23,34 +23,68 @@ _LAZY = {
     "Moments": "fastreg.data.moments",
     "Path": "fastreg.model.path",
     "PoissonRegressor": "fastreg.estimators.poisson",
-    "connect": "fastreg.data.cluster",
-    "cv_path": "fastreg.selection.cv",
     "Ridge": "fastreg.estimators.ridge",
     "RidgeCV": "fastreg.estimators.ridge_cv",
+    "connect": "fastreg.data.cluster",
+    "cv_path": "fastreg.selection.cv",
     "diagnose": "fastreg.advice.diagnosis",
     "fit_path": "fastreg.model.fit",
     "load_model": "fastreg.model.file",
     "norm": "fastreg.model.formulas",
     "objective": "fastreg.model.formulas",
     "recommend": "fastreg.advice.recommendation",
-    "soft_threshold": "fastreg.model.formulas",
-    "split": "fastreg.selection.splitting",
     "save_model": "fastreg.model.file",
     "scan": "fastreg.data.tables.scan",
+    "soft_threshold": "fastreg.model.formulas",
+    "split": "fastreg.selection.splitting",
 }
 _LAZY_MODULES = ("optim", "plot")
 
-__all__ = ["ConvergenceWarning", *_LAZY]
+if TYPE_CHECKING:  # the same names, for type checkers, editors and the manual
+    from fastreg import optim as optim
+    from fastreg import plot as plot
+    from fastreg.advice.diagnosis import diagnose as diagnose
+    from fastreg.advice.recommendation import recommend as recommend
+    from fastreg.data.cluster import connect as connect
+    from fastreg.data.moments import Moments as Moments
+    from fastreg.data.tables.scan import scan as scan
+    from fastreg.estimators.bagging import BaggedElasticNet as BaggedElasticNet
+    from fastreg.estimators.elastic_net import ElasticNet as ElasticNet
+    from fastreg.estimators.elastic_net import Lasso as Lasso
+    from fastreg.estimators.elastic_net_cv import ElasticNetCV as ElasticNetCV
+    from fastreg.estimators.elastic_net_cv import LassoCV as LassoCV
+    from fastreg.estimators.gradient_descent import (
+        GradientDescentClassifier as GradientDescentClassifier,
+    )
+    from fastreg.estimators.gradient_descent import (
+        GradientDescentRegressor as GradientDescentRegressor,
+    )
+    from fastreg.estimators.logistic import LogisticRegression as LogisticRegression
+    from fastreg.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
+    from fastreg.estimators.poisson import PoissonRegressor as PoissonRegressor
+    from fastreg.estimators.ridge import Ridge as Ridge
+    from fastreg.estimators.ridge_cv import RidgeCV as RidgeCV
+    from fastreg.model.file import load_model as load_model
+    from fastreg.model.file import save_model as save_model
+    from fastreg.model.fit import fit_path as fit_path
+    from fastreg.model.formulas import norm as norm
+    from fastreg.model.formulas import objective as objective
+    from fastreg.model.formulas import soft_threshold as soft_threshold
+    from fastreg.model.model import Model as Model
+    from fastreg.model.path import Path as Path
+    from fastreg.selection.cv import cv_path as cv_path
+    from fastreg.selection.result import CrossValidation as CrossValidation
+    from fastreg.selection.splitting import split as split
+else:
+    __all__ = ["ConvergenceWarning", *_LAZY]
 
+    def __getattr__(name: str) -> Any:
+        if name in _LAZY_MODULES:
+            return import_module(f"fastreg.{name}")
+        if name in _LAZY:
+            globals()[name] = getattr(import_module(_LAZY[name]), name)
+            return globals()[name]
+        raise AttributeError(f"module 'fastreg' has no attribute {name!r}")
 
-def __getattr__(name: str) -> Any:
-    if name in _LAZY_MODULES:
-        return import_module(f"fastreg.{name}")
-    if name in _LAZY:
-        globals()[name] = getattr(import_module(_LAZY[name]), name)
-        return globals()[name]
-    raise AttributeError(f"module 'fastreg' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted({*__all__, *_LAZY_MODULES})
+    def __dir__() -> list[str]:
+        return sorted({*__all__, *_LAZY_MODULES})

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -49,6 +50,28 @@ def test_imports_point_down_and_only_kernels_import_numba():
 @pytest.mark.parametrize("name", fastreg.__all__)
 def test_public_names_are_documented(name):
     assert getattr(fastreg, name).__doc__
+
+
+def test_type_checkers_see_the_names_that_load_lazily():
+    declared = set(imported_modules(PACKAGE / "__init__.py"))
+    for name in dir(fastreg):
+        assert f"{getattr(getattr(fastreg, name), '__module__', 'fastreg')}.{name}" in declared
+
+
+def test_no_private_name_of_another_package_is_used():
+    files = [*PACKAGE.rglob("*.py"), *Path(__file__).parents[1].glob("asv_benchmarks/**/*.py")]
+    defined, used = {"_fields", "_replace", "_asdict", "_make"}, set()  # a named tuple's are public
+    for node in (node for file in files for node in ast.walk(ast.parse(file.read_bytes()))):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            defined.add(node.name)
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            defined.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            (defined if isinstance(node.ctx, ast.Store) else used).add(node.attr)
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            names = [getattr(node, "module", None) or "", *(alias.name for alias in node.names)]
+            used.update(".".join(names).split("."))
+    assert {name for name in used - defined if re.match("_[^_]", name)} == set()
 
 
 def test_a_fit_imports_nothing_heavy():
