@@ -71,24 +71,41 @@ def _dense_values(X: Any) -> Array:
     return out
 
 
+def well_formed(X: Any) -> Any:
+    """A sparse matrix that SciPy's own unchecked loops can safely read. It shares X's memory."""
+    try:
+        return _rebuilt(X)
+    except ValueError as error:
+        raise ValueError(f"the sparse matrix X is malformed: {error}") from None
+
+
+def _rebuilt(X: Any) -> Any:
+    """SciPy's constructors check arrays, but repair them in place: hence a new matrix."""
+    if X.format == "lil" and list(map(len, X.rows)) != list(map(len, X.data)):
+        raise ValueError("a row has unequal numbers of columns and values")
+    if X.format in ("lil", "dok"):
+        X = X.tocoo()
+    values = X.data.astype(X.dtype.newbyteorder("="), copy=False)
+    if X.format in ("coo", "dia"):
+        return type(X)((values, X.coords if X.format == "coo" else X.offsets), shape=X.shape)
+    if X.indices.dtype.kind not in "iu" or X.indptr.dtype.kind not in "iu":
+        raise ValueError("indices and indptr must be integers")
+    X = type(X)((values, X.indices, X.indptr), shape=X.shape)
+    X.check_format(full_check=True)
+    if (np.diff(X.indptr) < 0).any():  # SciPy skips this test when nothing is stored
+        raise ValueError("indptr must be a non-decreasing sequence")
+    return X
+
+
 def _canonical(X: Any) -> sparse.csc_array:
-    """X as valid, sorted CSC. SciPy repairs matrices in place, so it only gets stand-ins."""
+    """X as valid, sorted CSC."""
     if X.dtype.kind not in "biuf":
         raise ValueError(f"X must hold real numbers, not {X.dtype}")
     if X.shape[0] > MAX_SPARSE_ROWS:
-        raise ValueError(f"a sparse X may have at most {MAX_SPARSE_ROWS:,} rows")
-    try:
-        if X.format in ("csc", "csr", "bsr"):
-            X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
-            X.check_format(full_check=True)
-            if (np.diff(X.indptr) < 0).any():  # SciPy skips this test when nothing is stored
-                raise ValueError("indptr must be a non-decreasing sequence")
-        else:
-            X = X.tocoo()
-            X = sparse.coo_array((X.data, X.coords), shape=X.shape)
-    except ValueError as error:
-        raise ValueError(f"the sparse matrix X is malformed: {error}") from None
-    matrix = sparse.csc_array(X, dtype=np.float64)
+        raise ValueError(
+            f"a sparse X may have at most {MAX_SPARSE_ROWS:,} rows: add up the Moments of its parts"
+        )
+    matrix = sparse.csc_array(well_formed(X), dtype=np.float64)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()

@@ -84,7 +84,7 @@ def _take_evenly(order: Array, count: int) -> tuple[Array, Array]:
 
 def _as_indexable(values: Any, name: str) -> Any:
     if sparse.issparse(values):
-        return values.tocsr()
+        return checks.well_formed(values).tocsr()
     if not (hasattr(values, "shape") or hasattr(values, "take")):
         values = np.asarray(values)
     if getattr(values, "shape", None) == ():
