@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("fastreg: interrupted", file=sys.stderr)
         return SIGNALLED + signal.SIGINT
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
         print(f"fastreg: error: {_explain(error)}", file=sys.stderr)
         return BAD_DATA
     finally:

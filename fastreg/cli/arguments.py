@@ -60,11 +60,13 @@ def _folds(text: str) -> int | str:
     return text if text == "loo" else _value(int, "loo or at least 2", lambda k: k >= 2)(text)
 
 
-def _add_running(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("running").add_argument
+def _add_running(parser: ArgumentParser) -> Any:
+    group = parser.add_argument_group("running")
+    add = group.add_argument
     jobs = _value(int, "a whole number other than 0", bool)
     add("--jobs", type=jobs, metavar="N", help="threads to use (default: all cores)")
     add("--quiet", action="store_true", help="hide progress and notes, but not warnings")
+    return group
 
 
 def _add_files(parser: ArgumentParser) -> None:
@@ -153,7 +155,10 @@ def _add_fit(parser: ArgumentParser) -> None:
     add("--out", metavar="model.json", help="save the model")
     add("--report", metavar="report.html", help="explain the fit in one page, with plots")
     add("--json", action="store_true", help="print the model's JSON in place of the summary")
-    _add_running(parser)
+    address = _value(str.strip, "an address, such as tcp://HOST:8786", bool)
+    _add_running(parser).add_argument(
+        "--scheduler", type=address, metavar="ADDRESS", help="read the files on a Dask cluster"
+    )
 
 
 def _check_fit(options: Namespace) -> str | None:

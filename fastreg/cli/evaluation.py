@@ -76,7 +76,7 @@ class Evaluation(NamedTuple):
         """The error's standard error, √(n/(n − 1)·Σw²·(d − error)²) / Σw."""
         if self.rows < 2 or not np.isfinite(self.sums).all():
             return np.nan
-        scatter = max(0.0, self.sums[2:] @ (self.error**2, -2 * self.error, 1))
+        scatter = max(0.0, float(self.sums[2:] @ (self.error**2, -2 * self.error, 1)))
         return float(np.sqrt(scatter * self.rows / (self.rows - 1)) / self.sums[0])
 
     @property

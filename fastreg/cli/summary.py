@@ -10,6 +10,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from fastreg.advice.wording import figure
 from fastreg.cli.terminal import printable
 from fastreg.data.tables.errors import counted, listing
 from fastreg.model.file import class_name
@@ -30,7 +31,10 @@ def summarise(model: Model) -> list[Any]:
 
 def penalty_name(l1_ratio: float) -> str:
     """Such as "Ridge", or "Elastic net (l1 ratio 0.5)"."""
-    return {1.0: "Lasso", 0.0: "Ridge"}.get(l1_ratio, f"Elastic net (l1 ratio {l1_ratio:g})")
+    if l1_ratio in (0, 1):
+        return "Lasso" if l1_ratio else "Ridge"
+    nines = int(-math.log10(1 - l1_ratio))  # what matters near 1 is the distance from it
+    return f"Elastic net (l1 ratio {l1_ratio:.{3 + nines}g})"
 
 
 def alpha_origin(model: Model) -> str:
@@ -86,10 +90,10 @@ def _facts(model: Model) -> Iterable[tuple[str, str]]:
     details, squares = model.details, model.family == "gaussian"
 
     def error(value: float, se: float | None = None) -> str:
-        spread = "" if se is None else f" ± {se:.2g}"
+        spread = "" if se is None else f" ± {figure(se, 2)}"
         if squares:
-            return f"MSE {value:.5g}{spread}, RMSE {math.sqrt(max(value, 0)):.5g}"
-        return f"deviance {value:.5g}{spread}"
+            return f"MSE {figure(value, 5)}{spread}, RMSE {figure(math.sqrt(max(value, 0)), 5)}"
+        return f"deviance {figure(value, 5)}{spread}"
 
     for k, reason in enumerate(details.get("reasons", ())):
         for j, line in enumerate(wrap(reason, REASON_WIDTH)):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from fastreg._types import Array
 
@@ -80,6 +80,8 @@ def _plain_ticks(axis: Any, values: Array) -> None:
     if values.size and 1e-5 < values.min() < values.max() / 20 < 1e4:
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         axis.set_minor_formatter(NullFormatter())
+        if axis.axis_name == "x" and axis.get_scale() == "log":
+            axis.set_major_locator(LogLocator(numticks=6))  # these labels are wider than powers
 
 
 def mark(ax: Axes, x: float, label: str, linestyle: str = "--") -> Artist:

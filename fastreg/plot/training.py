@@ -37,14 +37,15 @@ def learning_curve(
     else:
         diagnosis = fastreg.diagnose(estimator, X, y, **options)
     sizes, train, held = diagnosis.sizes, diagnosis.train_losses, diagnosis.validation_losses
-    ax = style.prepare(ax, "rows fitted", "loss")
+    ax = style.prepare(ax, "rows fitted", diagnosis.loss)
     ax.fill_between(sizes, train, held, color=style.FAINT, alpha=0.25, linewidth=0)
     handles = [
         *ax.plot(sizes, held, "o-", color=style.ORANGE, label="validation"),
         *ax.plot(sizes, train, "o-", color=style.BLUE, label="training"),
+        ax.axhline(diagnosis.baseline_loss, color=style.GREY, ls="--", lw=0.9, label="a constant"),
     ]
     ax.set_title(f"Verdict: {diagnosis.verdict}", loc="left", fontsize="medium")
-    style.loss_axis(ax, np.asarray(held))
+    style.loss_axis(ax, np.append(held, diagnosis.baseline_loss))
     style.legend(ax, handles)
     return ax
 

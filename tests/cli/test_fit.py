@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import fastreg
+from fastreg.cli.summary import penalty_name
 from fastreg.cli.terminal import COMPILING
 from fastreg.data.tables import csv_file, scan, streamed
 
@@ -119,6 +120,7 @@ def test_the_summary_shows_the_model_and_quiet_hides_notes(run, shop):
         (f"{FIT} --model lasso --l1-ratio 0.5", 2, "needs --model elasticnet"),
         (f"{FIT} --cv 1", 2, "at least 2"),
         (f"{FIT} --encoding nope", 2, "an encoding"),
+        (f"{FIT} --scheduler=", 2, "an address"),
         (f"{FIT} --alpah 1", 2, "--alpah"),
         ("fit shop.csv", 2, "--target"),
     ],
@@ -143,6 +145,18 @@ def test_public_tables_match_pandas_with_scikit_learn(name, target, run, public_
     peer = make_pipeline(StandardScaler(), Lasso(alpha, precompute=True, **TIGHT))
     expected = peer.fit(X[y.notna()], y.dropna()).predict(X)
     assert_allclose(pd.read_csv("p.csv").prediction, expected, atol=2e-3 * y.std())
+
+
+@pytest.mark.parametrize(
+    ("ratio", "shown"), [(0.0823178, "0.0823"), (0.5, "0.5"), (0.99999997512, "0.9999999751")]
+)
+def test_a_mix_never_reads_as_the_lasso(ratio, shown):
+    assert penalty_name(ratio) == f"Elastic net (l1 ratio {shown})"
+
+
+def test_a_scheduler_without_dask_says_what_to_install(run, shop, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert '".[dask]"' in run(f"{FIT} --scheduler tcp://127.0.0.1:1", status=1).err
 
 
 def test_the_demo_recovers_the_truth(run):

@@ -10,7 +10,7 @@ from sklearn import metrics
 
 import fastreg
 from fastreg.cli import evaluation
-from fastreg.cli.report import markup
+from fastreg.cli.report import markup, prediction_sections
 from fastreg.data.dataset import InMemory
 from fastreg.data.tables import csv_file, scan, streamed
 
@@ -92,6 +92,20 @@ def test_streaming_gives_the_same_report_and_names_the_sample(flags, run, shop, 
     assert parts["details"].get("test_error") == pytest.approx(whole["details"].get("test_error"))
     assert (after.texts["b"], after.texts["span"]) == (before.texts["b"], before.texts["span"])
     assert re.findall(r"AUC 0\.\d+", after.prose) == re.findall(r"AUC 0\.\d+", before.prose)
+
+
+def test_a_wild_prediction_is_counted_and_does_not_flatten_the_plots(run, rng):
+    x = rng.normal(size=400)
+    table = pd.DataFrame({"x": np.append(1e3, x[1:]), "y": x + rng.normal(size=400)})
+    table.to_csv("a.csv", index=False)
+    run("fit a.csv --target y --alpha 0.01 --report r.html")
+    assert Page().texts["text"].count("1 row beyond the edge") == 2
+
+
+def test_thin_bins_join_their_neighbours():
+    x = np.repeat([0.05, 0.25, 0.55, 0.95], [6, 2, 6, 2])
+    means, _, shares = prediction_sections._bin_means(x, x, np.ones(16), np.linspace(0, 1, 11))
+    assert [*means, *shares] == pytest.approx([0.05, 0.57, 6 / 16, 10 / 16])
 
 
 @pytest.mark.parametrize("flags", ["--alpha 0", "--alpha 1e9 --family poisson", "--cv loo"])

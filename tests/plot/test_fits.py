@@ -116,6 +116,15 @@ def test_loss_history_compares_runs_by_name(ax, line):
     assert texts(ax) >= {"$x_1$", "_hidden"}
 
 
+def test_the_learning_curve_is_the_diagnosis_beside_a_constant(ax, line, data):
+    diagnosis = fastreg.diagnose(fastreg.Ridge(), *data)
+    plot.learning_curve(diagnosis, ax=ax)
+    assert line("validation").T.tolist() == [[*diagnosis.sizes], [*diagnosis.validation_losses]]
+    assert line("training")[:, 1].tolist() == [*diagnosis.train_losses]
+    assert line("a constant")[:, 1] == pytest.approx([data[1].var()] * 2, rel=0.1)
+    assert ax.get_ylabel() == "MSE"
+
+
 @pytest.mark.parametrize("name", ["path", "cv_curve", "learning_curve", "loss_history"])
 def test_the_wrong_object_is_named(ax, name):
     with pytest.raises(TypeError, match=name):

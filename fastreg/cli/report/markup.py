@@ -37,6 +37,12 @@ def tag(name: str, *children: str, **attributes: str) -> Html:
     return Html(f"<{name}{settings}>{join(children)}</{name}>")
 
 
+def prose(text: str) -> Html:
+    """The report's own words, in which an option such as --out stays on one line."""
+    parts = re.split(r"(--[a-z-]+)", text)
+    return join(tag("code", part) if k % 2 else part for k, part in enumerate(parts))
+
+
 def section(heading: str, *children: str) -> Html:
     """A headed part of the page."""
     return Html(tag("section", tag("h2", heading), *children) + "\n")
@@ -68,7 +74,7 @@ def figure(heading: str, caption: str, draw: Callable[[Axes], Any]) -> Html:
     body = re.sub(r'<g id="[^"]*"', "<g", body)  # every plot numbers its groups alike
     box = "0 0 {:g} {:g}".format(*(72 * inches for inches in FIGURE_INCHES))
     drawing = tag("svg", tag("title", heading), Html(body), viewBox=box, role="img")
-    return tag("figure", tag("h3", heading), drawing, tag("figcaption", caption))
+    return tag("figure", tag("h3", heading), drawing, tag("figcaption", prose(caption)))
 
 
 def page(title: str, *parts: Html) -> str:

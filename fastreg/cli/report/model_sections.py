@@ -10,7 +10,7 @@ from fastreg._types import Array
 from fastreg.advice.candidates import Candidate
 from fastreg.cli.evaluation import Evaluation
 from fastreg.cli.fitting import Fitting, null_error
-from fastreg.cli.report.markup import Html, figure, join, number, section, table, tag
+from fastreg.cli.report.markup import Html, figure, join, number, prose, section, table, tag
 from fastreg.cli.summary import alpha_origin, convergence, penalty_name
 from fastreg.data.dataset import Dataset
 from fastreg.data.moments import Marginals
@@ -37,7 +37,8 @@ def header(model: Model, curve: CrossValidation, held_out: Evaluation) -> Html:
     """The title and the four figures that matter most."""
     side, where = ("test", "Test") if "test_rows" in model.details else ("cv", "Cross-validated")
     error, se = model.details[f"{side}_error"], model.details[f"{side}_se"]
-    tiles = [(f"{where} {_measure(model)}", number(error), f"± {number(se, 2)} standard error")]
+    spread = "with no standard error" if se is None else f"± {number(se, 2)} standard error"
+    tiles = [(f"{where} {_measure(model)}", number(error), spread)]
     if held_out.confusion is not None:
         commonest = held_out.confusion.sum(axis=1).max() / held_out.confusion.sum()
         beside = f"{commonest:.1%} by guessing the commonest class"
@@ -65,18 +66,20 @@ def verdict(model: Model, candidates: Sequence[Candidate]) -> Html:
     lead = tag("p", name, f" with alpha = {number(model.alpha)}, {alpha_origin(model)}.")
     if not candidates:
         hint = "The options set this penalty. To compare all three, use --model auto."
-        return section("Verdict", lead, tag("p.aside", hint))
+        return section("Verdict", lead, tag("p.aside", prose(hint)))
     ordered = sorted(candidates, key=lambda each: each.l1_ratio)
     rows = [
         (penalty_name(c.l1_ratio), number(c.alpha, 3), _spread(c.error, c.se), f"{c.n_nonzero:,}")
         for c in ordered
     ]
     titles = "Penalty", "Best alpha", f"Cross-validated {_measure(model)}", "Non-zero"
+    mixes = "The l1 ratios are scaled to the data, so that its units do not sway the choice."
     return section(
         "Verdict",
         lead,
         tag("ul", *(tag("li", reason) for reason in model.details["reasons"])),
         table(titles, rows, [each.l1_ratio for each in ordered].index(model.l1_ratio)),
+        tag("p.aside", mixes) if model.family == "gaussian" else "",
     )
 
 
@@ -97,13 +100,16 @@ def errors(model: Model, curve: CrossValidation) -> Html:
             " The same folds chose the penalty, so their error is a little hopeful: --test-size"
             " gives an independent one."
         )
-    titles, cells = ["Measured on", _measure(model)], [[r[0], _spread(*r[1:])] for r in rows]
+    titles, cells = (
+        ["Measured on", "MSE" if model.family == "gaussian" else "Deviance"],
+        [[r[0], _spread(*r[1:])] for r in rows],
+    )
     if model.family == "gaussian":
         titles.append("RMSE")
         for own, (_, error, _) in zip(cells, rows, strict=True):
             own.append(number(error and error**0.5))
     remark = f"Lower is better, and ± is one standard error. {remark}"
-    return section("Error", table(titles, cells, 0), tag("p.aside", remark))
+    return section("Error", table(titles, cells, 0), tag("p.aside", prose(remark)))
 
 
 def penalty_and_coefficients(model: Model, curve: CrossValidation, data: Dataset) -> Html:
@@ -138,11 +144,12 @@ def _coefficients(model: Model, scales: Array) -> Iterator[Html]:
         (
             (f"{classes[k]}: " if len(coef) > 1 else "") + model.feature_names[j],
             number(coef[k, j]),
-            join([number(effects[k, j], 3), _bar(effects[k, j] / (np.abs(effects).max() or 1))]),
+            number(effects[k, j], 3),
+            _bar(effects[k, j] / (np.abs(effects).max() or 1)),
         )
         for k, j in zip(*np.unravel_index(largest, coef.shape), strict=True)
     ]
-    yield table(("Term", "Coefficient", "Per standard deviation"), rows)
+    yield table(("Term", "Coefficient", "Per standard deviation", ""), rows)
     target, last = model.details["target"], classes[-1] if classes else ""
     moved = {
         "gaussian": target,
@@ -154,7 +161,7 @@ def _coefficients(model: Model, scales: Array) -> Iterator[Html]:
     if len(coef) == 1:
         remarks.append(f"The intercept is {number(model.intercept)}.")
     if n_used > len(rows):
-        remarks.append(f"The model file (--out) has all {n_used:,} that are not zero.")
+        remarks.append(f"The model file has all {n_used:,} that are not zero.")
     if unused := [model.feature_names[j] for j in np.flatnonzero(~coef.any(axis=0))]:
         remarks.append(f"Set to zero: {listing(unused)}.")
     yield tag("p.aside", " ".join(remarks))

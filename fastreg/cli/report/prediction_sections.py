@@ -16,6 +16,8 @@ from fastreg.model.model import Model
 from fastreg.plot import style
 
 MAX_CLASSES_SHOWN = len(style.COLOURS)
+# A bin with fewer rows is mostly chance, and would throw a calibration curve about.
+LEAST_IN_BIN = 5
 
 
 def predictions(model: Model, held_out: Evaluation) -> Html:
@@ -25,9 +27,10 @@ def predictions(model: Model, held_out: Evaluation) -> Html:
     else:
         source = f"Each of the {held_out.rows:,} rows is predicted by the fold that left it out."
     if (drawn := len(held_out.sample.y)) < held_out.rows:
+        sampled = "two plots" if held_out.confusion is None else "two curves and the AUC"
         source += (
-            f" The two plots, and any AUC, are computed from a random sample of {drawn:,} of"
-            " them. All other numbers in this report use every row."
+            f" The {sampled} are computed from a random sample of {drawn:,} of them."
+            " All other numbers in this report use every row."
         )
     if held_out.confusion is None:
         return section("Residuals", tag("p.aside", source), _residuals(model, held_out.sample))
@@ -40,19 +43,22 @@ def _residuals(model: Model, sample: Sample) -> Html:
 
     def against_truth(ax: Axes) -> None:
         style.prepare(ax, f"predicted {target}", f"actual {target}")
-        _cloud(ax, fitted, sample.y)
-        ax.axline((fitted[0], fitted[0]), slope=1, color=style.INK, linewidth=0.9, linestyle="--")
+        if handles := _cloud(ax, fitted, sample.y):
+            style.legend(ax, handles)
+        middle = float(np.median(fitted))
+        ax.axline((middle, middle), slope=1, color=style.INK, linewidth=0.9, linestyle="--")
 
     def against_fitted(ax: Axes) -> None:
         misses, name = sample.y - fitted, "actual − predicted"
         if model.family == "poisson":
             misses, name = misses / np.sqrt(fitted.clip(1e-300)), f"({name}) / √predicted"
         style.prepare(ax, f"predicted {target}", name)
-        _cloud(ax, fitted, misses)
+        handles = _cloud(ax, fitted, misses)
         ax.axhline(0, color=style.INK, linewidth=0.9, linestyle="--")
         edges = np.quantile(fitted, np.linspace(0, 1, _bins(sample, 20) + 1))
         x, y, _ = _bin_means(fitted, misses, sample.weights, edges)
-        style.legend(ax, ax.plot(x, y, ".-", color=style.ORANGE, label="local mean"))
+        handles += ax.plot(x, y, ".-", color=style.ORANGE, label="local mean")
+        style.legend(ax, handles)
 
     trend = "A bend in the local mean is a pattern that the model misses: --degree may catch it."
     return tag(
@@ -62,11 +68,23 @@ def _residuals(model: Model, sample: Sample) -> Html:
     )
 
 
-def _cloud(ax: Axes, x: Array, y: Array) -> None:
-    """Points that grow smaller and fainter with their number. Thousands become one image."""
+def _cloud(ax: Axes, x: Array, y: Array) -> list[Any]:
+    """Draw points that fade with their number, and return what a legend has to explain."""
     crowding = max(1.0, len(x) / 150)
     size, opacity = 18 / crowding**0.3, 0.6 / crowding**0.25
+    (x, x_is_far), (y, y_is_far) = _reined_in(x), _reined_in(y)
     ax.scatter(x, y, size, style.BLUE, alpha=opacity, linewidths=0, rasterized=len(x) > 1000)
+    if not (is_far := x_is_far | y_is_far).any():
+        return []
+    label = f"{counted(int(is_far.sum()), 'row')} beyond the edge"
+    return ax.plot(x[is_far], y[is_far], "x", color=style.INK, ms=5, label=label)
+
+
+def _reined_in(values: Array) -> tuple[Array, Array]:
+    """The values, with wild ones moved to an edge lest they flatten the rest, and which moved."""
+    low, high = np.quantile(values, (0.005, 0.995), method="nearest")
+    near = values.clip(2 * low - high, 2 * high - low) if low < high else values
+    return near, near != values
 
 
 def _bins(sample: Sample, most: int) -> int:
@@ -74,8 +92,15 @@ def _bins(sample: Sample, most: int) -> int:
 
 
 def _bin_means(x: Array, y: Array, weights: Array, edges: Array) -> tuple[Array, Array, Array]:
-    """The weighted means of x and of y, and the share of the weight, in each occupied bin of x."""
-    bins = np.unique(np.digitize(x, edges[1:-1]), return_inverse=True)[1]
+    """The weighted means of x and of y, and the share of the weight, in each bin of x.
+
+    A bin with too few rows joins the next, or at the end the one before.
+    """
+    bins, cuts = np.digitize(x, edges[1:-1]), [0]
+    for below in np.bincount(bins).cumsum():
+        if min(below - cuts[-1], len(x) - below) >= LEAST_IN_BIN:
+            cuts.append(below)
+    bins = np.searchsorted(cuts, np.bincount(bins).cumsum())[bins] - 1
     totals = np.bincount(bins, weights)
     x, y = (np.bincount(bins, weights * values) / totals for values in (x, y))
     return x, y, totals / totals.sum()

@@ -25,6 +25,7 @@ section { margin: 1rem 0; padding: clamp(.85rem, 3vw, 1.6rem); }
 .tile b { display: block; margin: .15rem 0; color: var(--blue);
   font-size: clamp(1.3rem, 3vw, 1.75rem); }
 .pair { display: grid; grid-template-columns: 1fr 1fr; gap: 1.5rem 2rem; margin-top: 1rem; }
+figcaption { margin-top: .4rem; }
 figure { margin: 0; min-width: 0; break-inside: avoid; }
 svg { display: block; width: 100%; height: auto; overflow: visible; }
 svg text, svg tspan { font-family: inherit !important; }
@@ -32,13 +33,13 @@ svg text, svg tspan { font-family: inherit !important; }
 table { width: 100%; border-collapse: collapse; font-size: .92rem;
   font-variant-numeric: tabular-nums; }
 th, td { padding: .38rem .6rem; border-bottom: 1px solid var(--line); text-align: right; }
-td { white-space: nowrap; }
+td, code { white-space: nowrap; }
 th { font-weight: 400; }
 thead th { color: var(--grey); font-size: .82rem; vertical-align: bottom;
   overflow-wrap: break-word; }
 th:first-child { min-width: 5.5rem; text-align: left; }
 .chosen > * { background: #eaf2fa; font-weight: 600; }
-.bar { display: inline-block; width: clamp(4rem, 30vw, 22rem); margin-left: .6rem;
+.bar { display: inline-block; width: clamp(4rem, 30vw, 22rem);
   vertical-align: middle; background: linear-gradient(#c9ced6, #c9ced6) 50% / 1px 100% no-repeat; }
 .bar i { display: block; height: .85rem; border-radius: 2px; print-color-adjust: exact; }
 .confusion { max-width: 46rem; }
@@ -54,7 +55,9 @@ dd { margin: 0; }
   .pair { grid-template-columns: 1fr; }
   table { font-size: .82rem; }
   th, td { padding-inline: .3rem; }
-  .bar { width: 4rem; margin-left: .3rem; }
+  .bar { width: 3.5rem; }
+  .confusion th:first-child { min-width: 0; }
+  .confusion span { padding-inline: .2rem; }
 }
 @media print { body { background: none; } }
 """
