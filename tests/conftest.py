@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=500)
 settings.load_profile("quick")
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"

@@ -14,8 +14,8 @@ L1_RATIOS = {"ridge": 0.0, "lasso": 1.0, "elasticnet": 0.5}
 PREDICTION_SUFFIXES = (".csv", ".parquet", "")
 
 
-def parse(arguments: Sequence[str] | None) -> Namespace:
-    """The checked options. Bad usage prints a message and exits with status 2."""
+def build_parser() -> tuple[ArgumentParser, dict[str, ArgumentParser]]:
+    """The program's parser, and each command's."""
     parser = ArgumentParser(
         prog="fastreg", description="Fast, certified Lasso, ElasticNet and Ridge."
     )
@@ -30,9 +30,15 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         add_options(
             commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         )
+    return parser, commands.choices
+
+
+def parse(arguments: Sequence[str] | None) -> Namespace:
+    """The checked options. Bad usage prints a message and exits with status 2."""
+    parser, commands = build_parser()
     # Files may follow options too, which one pass of argparse does not allow.
     options, rest = parser.parse_known_args(arguments)
-    command = commands.choices[options.command]
+    command = commands[options.command]
     if unknown := [word for word in rest if word.startswith("-") or "files" not in options]:
         command.error(f"unrecognized arguments: {' '.join(unknown)}")
     if rest:

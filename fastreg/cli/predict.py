@@ -96,7 +96,8 @@ def predict_block(model: Model, block: Block) -> tuple[list[pa.Array], Counts]:
     ):
         terms = schema.expand([column[part] for column in values[: len(schema.inputs)]])
         with np.errstate(all="ignore"):  # rows that lack a value are NaN
-            parts.append(model.respond(terms, values[-1][part] if schema.has_offset else None))
+            offset = values[-1][part] if schema.has_offset else None
+            parts.append(model.respond(terms, offset, lacking[part]))
     response = np.concatenate(parts)
     if model.classes is None:
         return [pa.array(response, mask=lacking)], counts

@@ -14,11 +14,18 @@ from fastreg.data.sparse import SparseMatrix
 Names = tuple[str, ...] | None
 
 MAX_SPARSE_ROWS = 2**32 - 1
+MAX_CLASSES = 1_000
+MAX_GRAM = 16_384  # variables, whose Gram matrix takes 2 GiB
+
+
+def is_masked(values: Any) -> bool:
+    """Whether this is a masked array with some entry masked. NumPy's test trips on tables."""
+    return isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)
 
 
 def as_floats(values: Any, name: str) -> Array:
     """A float32 or float64 array, without a copy if it already is one. Missing values are NaN."""
-    if np.ma.is_masked(values):
+    if is_masked(values):
         place = ", ".join(map(str, np.argwhere(np.ma.getmaskarray(values))[0]))
         raise ValueError(f"{name} has a masked value at [{place}]: fill it or drop its row")
     array = np.asarray(values)
@@ -30,14 +37,21 @@ def as_floats(values: Any, name: str) -> Array:
     try:
         if array.dtype == object and hasattr(values, "isna"):  # pandas' NA has no float value
             array = np.where(np.asarray(values.isna()), np.nan, array)
-        return array.astype(np.float64)
+        if array.dtype == object and _has_complex(array):  # NumPy would drop its imaginary part
+            raise TypeError("one is complex")
+        with np.errstate(over="ignore"):  # a long double may become inf, which is refused later
+            return array.astype(np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must hold real numbers: {error}") from None
 
 
+def _has_complex(objects: Array) -> bool:
+    return any(issubclass(kind, np.complexfloating) for kind in set(map(type, objects.flat)))
+
+
 def column_names(X: Any) -> Names:
     """The names of a pandas, Polars or Arrow table's columns, if they are all text."""
-    names = getattr(X, "column_names", None) or getattr(X, "columns", None)
+    names = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", None)
     if names is None or not all(isinstance(name, str) for name in names):
         return None
     return tuple(names)
@@ -178,9 +192,11 @@ def as_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Array:
 
 def as_labels(y: Any, n_rows: int, name: str = "y") -> tuple[Array, Array]:
     """The sorted classes of y, and each row's place among them as a float."""
-    if np.ma.is_masked(y):
+    if is_masked(y):
         raise ValueError(f"{name} has a masked label in row {np.ma.getmaskarray(y).argmax()}")
     labels = check_length(np.asarray(y), name, n_rows)
+    if labels.dtype.kind == "c" or (labels.dtype == object and _has_complex(labels)):
+        raise ValueError(f"Complex data not supported: {name} must hold labels")
     if hasattr(y, "isna"):
         missing = np.asarray(y.isna())
     elif labels.dtype == object:
@@ -194,6 +210,15 @@ def as_labels(y: Any, n_rows: int, name: str = "y") -> tuple[Array, Array]:
     except TypeError:
         raise ValueError(f"{name} mixes labels of different types, like text and numbers") from None
     return classes, codes.astype(np.float64)
+
+
+def check_class_count(count: int, name: str = "y") -> None:
+    """Refuse more classes than can be fitted, as when measurements are taken for labels."""
+    if count > MAX_CLASSES:
+        raise ValueError(
+            f"{name} has more than {MAX_CLASSES:,} classes, which is the limit: group them or, if "
+            "they are measurements, fit the gaussian family"
+        )
 
 
 def check_number(value: Any, name: str, low: float = 0, high: float = np.inf) -> float:

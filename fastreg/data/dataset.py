@@ -122,6 +122,7 @@ class InMemory(Dataset):
         matrix, classes = checks.as_matrix(X), None
         if classify and y is not None:
             classes, y = checks.as_labels(y, matrix.shape[0])
+            checks.check_class_count(len(classes))
         rows = replace(Rows.of(matrix, y, sample_weight, offset), names=checks.column_names(X))
         return cls(rows, classes, threads)
 

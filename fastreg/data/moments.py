@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastreg._types import Array
-from fastreg.data.checks import Names, describe_column, refuse_non_finite
+from fastreg.data.checks import MAX_GRAM, Names, describe_column, refuse_non_finite
 from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.rows import Rows
 from fastreg.kernels.dense import add_outer
@@ -108,11 +108,14 @@ class Marginals:
         if not self.centre.weight:
             raise ValueError("every row's sample_weight is zero: there is nothing to fit")
         variances = self.squares / self.centre.weight
-        unusable = (self.squares > 0) & ~((variances > SMALLEST_VARIANCE) & (variances < np.inf))
+        is_exact = np.minimum(variances, self.squares) > SMALLEST_VARIANCE
+        unusable = (self.squares > 0) & ~(is_exact & (variances < np.inf))
         if unusable.any():
             j = int(unusable.argmax())
             place = "y" if j == len(variances) - 1 else describe_column(j, names)
-            raise ValueError(f"the values of {place} are too small or large to square: rescale it")
+            raise ValueError(
+                f"the values of {place} are too small or large to square: rescale it or the weights"
+            )
         return variances
 
 
@@ -152,6 +155,10 @@ class Moments:
     def of_rows(cls, rows: Rows) -> "Moments":
         """Summarise one block."""
         p, weights = rows.X.shape[1], rows.weights
+        if p > MAX_GRAM:
+            raise ValueError(
+                f"Moments hold at most {MAX_GRAM:,} columns, not {p:,}: give fit_path the rows"
+            )
         scatter = np.empty((p + 1, p + 1))
         with np.errstate(all="ignore"):  # overflow is reported by _centre
             origin, response = _origin(rows)

@@ -202,7 +202,7 @@ def is_missing(values: Array) -> Array:
 def check_degree(degree: int, n_numbers: int) -> None:
     """Refuse a degree that would make too many products."""
     if checks.check_count(degree, "degree") > MAX_DEGREE:
-        raise ValueError(f"degree may be at most {MAX_DEGREE}, not {degree}")
+        raise ValueError(f"degree may be at most {MAX_DEGREE}, not {degree}: lower it")
     count = comb(n_numbers + degree, degree) - 1 - n_numbers
     if count > MAX_PRODUCTS:
         raise ValueError(

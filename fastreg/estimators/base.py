@@ -1,5 +1,6 @@
 """What the estimators share: reading scikit-learn's inputs, predicting, and model files."""
 
+from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any
 
@@ -51,9 +52,10 @@ class LinearEstimator(BaseEstimator):
     def _matrix(self, X: Any, reset: bool) -> Matrix:
         """X in fastreg's own form, with its width and names recorded or compared."""
         values = X
-        is_plain = isinstance(X, np.ndarray) and X.dtype.kind == "f" and X.ndim == 2 and X.size
-        if not (is_plain or sparse.issparse(X) or np.ma.is_masked(X) or checks.column_names(X)):
-            values = check_array(X, ensure_all_finite=False, estimator=self, input_name="X")
+        is_plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.ndim == 2 and X.size
+        if not (is_plain or sparse.issparse(X) or checks.is_masked(X) or checks.column_names(X)):
+            with suppress(OverflowError):  # as_matrix explains it
+                values = check_array(X, ensure_all_finite=False, estimator=self, input_name="X")
         matrix = checks.as_matrix(values)
         validate_data(
             self, X if hasattr(X, "columns") else values, reset=reset, skip_check_array=True

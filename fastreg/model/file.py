@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 MAX_BYTES = 2**28
 MAX_DEPTH = 16
 
+_TOO_DEEP = f"it is nested more than {MAX_DEPTH} deep: flatten its details"
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 
 
@@ -40,8 +41,10 @@ def save_model(model_or_estimator: Any, path: str | os.PathLike[str]) -> None:
     content = to_json(model).encode()
     if len(content) > MAX_BYTES:
         raise ValueError(
-            f"the model needs more than the {MAX_BYTES >> 20} MiB that a file may have"
+            f"the model needs more than the {MAX_BYTES >> 20} MiB that a file may have: "
+            "fit fewer terms, or keep its coef with numpy.save"
         )
+    _require(not _is_too_deep([dict(model.details)]), f"the model cannot be saved: {_TOO_DEEP}")
     with whole_file(path) as stream:
         stream.write(content)
 
@@ -54,12 +57,12 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     ValueError
         If the file is damaged, over 256 MiB, nested over 16 deep, or in a newer format.
     """
-    with open(path, "rb") as stream:
+    with open(os.fspath(path), "rb") as stream:  # open would take a number for a descriptor
         too_large = os.fstat(stream.fileno()).st_size > MAX_BYTES
         content = b"" if too_large else stream.read(MAX_BYTES)
     try:
         if too_large:
-            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB: fit fewer terms")
         return _read_model(_parse(content))
     except ValueError as error:
         raise ValueError(f"{path} is not a usable model file: {error}") from None
@@ -145,7 +148,6 @@ def _parse(content: bytes) -> Any:
         _require(len(found := dict(pairs)) == len(pairs), "an object repeats a key")
         return found
 
-    too_deep = f"it is nested more than {MAX_DEPTH} deep"
     try:
         document = json.loads(
             content, parse_constant=refuse_constant, object_pairs_hook=unique_keys
@@ -153,16 +155,22 @@ def _parse(content: bytes) -> Any:
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise ValueError(f"it is not complete JSON ({error})") from None
     except RecursionError:
-        raise ValueError(too_deep) from None
-    level = [document]
-    for _ in range(MAX_DEPTH):
-        level = [inner for outer in level for inner in _contents(outer)]
-    _require(not any(isinstance(inner, dict | list) for inner in level), too_deep)
+        raise ValueError(_TOO_DEEP) from None
+    _require(not _is_too_deep(document), _TOO_DEEP)
     return document
 
 
+def _is_too_deep(document: Any) -> bool:
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        level = [inner for outer in level for inner in _contents(outer)]
+    return any(isinstance(inner, dict | list | tuple) for inner in level)
+
+
 def _contents(value: Any) -> Iterable[Any]:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if isinstance(value, dict):
+        return value.values()
+    return value if isinstance(value, list | tuple) else ()
 
 
 def _require(condition: bool, problem: str) -> None:

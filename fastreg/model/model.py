@@ -25,6 +25,12 @@ def mean_response(family: str, eta: Array) -> Array:
     return np.exp(eta) if family == "poisson" else eta
 
 
+def refuse_overflow(eta: Array) -> None:
+    """Raise unless the linear predictors of some finite rows are finite too."""
+    if not np.isfinite(eta).all():
+        raise ValueError("a row's values overflow in the model: look for one that is far too large")
+
+
 def read_rows(
     schema: Schema, X: Any, offset: Any, outputs: tuple[int, ...]
 ) -> tuple[Array | csc_array, Array | None]:
@@ -97,11 +103,15 @@ class Model:
             raise ValueError(f"a {self.family} model has no classes: use predict")
         return self._respond_to(X, offset)
 
-    def respond(self, terms: Array | csc_array, offset: Array | None) -> Array:
-        """Mean responses, or probabilities of all classes, from the terms' matrix."""
-        eta = terms @ self.coef.T + self.intercept
-        if offset is not None:
-            eta += offset.reshape(len(eta), -1) if eta.ndim == 2 else offset
+    def respond(
+        self, terms: Array | csc_array, offset: Array | None, lacking: Array | None = None
+    ) -> Array:
+        """Mean responses, or all classes' probabilities. Rows marked ``lacking`` may be NaN."""
+        with np.errstate(all="ignore"):
+            eta = terms @ self.coef.T + self.intercept
+            if offset is not None:
+                eta += offset.reshape(len(eta), -1) if eta.ndim == 2 else offset
+        refuse_overflow(eta if lacking is None else eta[~lacking])
         if self.family == "binomial":
             eta = np.column_stack([-eta, eta])
         return mean_response(self.family, eta)

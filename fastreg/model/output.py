@@ -12,6 +12,7 @@ from typing import BinaryIO
 @contextmanager
 def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a hidden file that takes the name ``path`` once it is complete and on the disk."""
+    path = os.fspath(path)  # open would take a number for a descriptor
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or device is not to be replaced
         with open(path, "wb") as stream:
             yield stream
@@ -30,7 +31,7 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         os.replace(partial, final)
     except OSError as error:
         if error.filename in (None, str(partial)) and error.errno:  # as when the disk is full
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+            raise OSError(error.errno, error.strerror, path) from None
         raise
     finally:
         partial.unlink(missing_ok=True)

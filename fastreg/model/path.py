@@ -11,7 +11,7 @@ from fastreg._types import Array
 from fastreg.caching import cached_property
 from fastreg.data.checks import Names
 from fastreg.data.schema import Schema
-from fastreg.model.model import Model, mean_response, read_rows
+from fastreg.model.model import Model, mean_response, read_rows, refuse_overflow
 from fastreg.solvers.problem import Fit, Problem
 
 
@@ -120,7 +120,10 @@ class Path:
         ndarray of shape (rows, alphas), or (rows, alphas, classes) for "multinomial"
         """
         terms, offset = read_rows(self._schema, X, offset, self.intercepts.shape[1:])
-        return mean_response(self.family, self.linear_predictors(terms, offset))
+        with np.errstate(all="ignore"):
+            eta = self.linear_predictors(terms, offset)
+        refuse_overflow(eta)
+        return mean_response(self.family, eta)
 
     def linear_predictors(self, terms: Any, offset: Array | None) -> Array:
         """η, shaped as `predict`'s result, from checked rows."""

@@ -110,7 +110,8 @@ def _dealt(data: Dataset, count: int, seed: int | None) -> Partition:
         _refuse_too_many(count, data.n_rows, "row")
     elif count > MAX_FOLDS_IN_BLOCKS:
         raise ValueError(
-            f"data that is read in blocks allows {MAX_FOLDS_IN_BLOCKS:,} folds, not {count:,}"
+            f"data that is read in blocks allows {MAX_FOLDS_IN_BLOCKS:,} folds, not {count:,}: "
+            "use fewer"
         )
     if data.classes is not None:
         census = dealing.Census.of(data)

@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.data.checks import MAX_GRAM
 from fastreg.solvers.certificate import MAX_PINNED
 from fastreg.solvers.point import EMPTY, NO_VARIABLES, Limits, Point, Subproblem
 from fastreg.solvers.quadratic import GramQuadratic
 
-# The most variables in a Gram matrix (2 GiB of them).
-MAX_GRAM = 16_384
 # A variable whose pull reaches this share of its threshold is worth knowing about.
 NEAR_MISS = 0.9
 

@@ -83,11 +83,12 @@ class Subproblem:
         self.norms = norms[variables]
         self.penalty = l1, l2, lower, upper = Penalty(*(part[variables] for part in penalty))
         # At or under this alpha, rounding in a pull is comparable to the penalty that holds it.
-        strength = np.maximum(
-            1e7 * l1 * self.norms / np.sqrt(null * stiffness or 1.0), 1e12 * l2 / stiffness
-        )
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            self._pinned_from = np.where(lower < upper, self.norms**2 / strength, -1.0)
+            strength = np.maximum(
+                1e7 * (l1 / self.norms) / np.sqrt(null * stiffness or 1.0),
+                1e12 * (l2 / self.norms**2) / stiffness,
+            )
+            self._pinned_from = np.where(lower < upper, 1 / strength, -1.0)
         self._first_pinned = self._pinned_from.max(initial=-1.0)
 
     def pinned(self, alpha: float) -> Array:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.data.checks import MAX_GRAM
 from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.matrix import PARALLEL_WORK
 from fastreg.solvers.certificate import MAX_PINNED
 from fastreg.solvers.families import Family
-from fastreg.solvers.loss import MAX_GRAM, Loss, Outside, all_outside
+from fastreg.solvers.loss import Loss, Outside, all_outside
 from fastreg.solvers.point import EMPTY, Limits, Point, Subproblem
 from fastreg.solvers.screen import Screen, screen_for
 from fastreg.solvers.working_rows import Fits, Selection, WorkingRows, correlate, evaluate_block

@@ -101,7 +101,7 @@ def _check_alphas(alphas: Any) -> int | Array:
         for extreme in (values[0], values[-1]):
             checks.check_number(float(extreme), "alpha")
     if count > MAX_ALPHAS:
-        raise ValueError(f"a path has at most {MAX_ALPHAS:,} alphas, not {count:,}")
+        raise ValueError(f"a path has at most {MAX_ALPHAS:,} alphas, not {count:,}: use fewer")
     return count if values is None else values
 
 

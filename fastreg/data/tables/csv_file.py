@@ -160,6 +160,8 @@ class CsvFile(TableFile):
         text = self._unpadded(piece.content)
         if not text:
             return pa.schema(dict.fromkeys(names, pa.string()) | types).empty_table()
+        if text.startswith(codecs.BOM_UTF8):  # Arrow drops one, but this is not the file's start
+            text = codecs.BOM_UTF8 + text
         return csv.read_csv(
             pa.py_buffer(text),
             csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=self.names),
@@ -216,7 +218,10 @@ class CsvFile(TableFile):
         )
 
     def _refuse_row(self, line: int, text: bytes) -> NoReturn:
-        problem = f"the row is longer than the limit of {MAX_ROW_BYTES >> 20} MiB"
+        problem = (
+            f"the row is longer than the limit of {MAX_ROW_BYTES >> 20} MiB: look for an open "
+            "quote, or save the table as Parquet"
+        )
         if b"\n" in text or b"\r" in text:
             problem = "a quote is not closed at the end of its field, or the file is truncated"
         raise ValueError(f"{self.path}, line {line}: {problem}")

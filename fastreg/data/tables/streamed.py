@@ -7,6 +7,7 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.caching import cached_property
+from fastreg.data.checks import check_class_count
 from fastreg.data.dataset import Dataset, InMemory, Summary, add_all
 from fastreg.data.rows import Rows
 from fastreg.data.tables.blocks import Load
@@ -15,7 +16,6 @@ from fastreg.data.tables.layout import Layout, Tally, Values
 from fastreg.data.tables.listener import Listener
 from fastreg.data.tables.pipeline import Pipeline
 
-MAX_CLASSES = 1_000
 # A block has at least the first number of values and at most the second. Between the two, it is
 # long enough to pay for merging a summary that has a row for each column.
 BLOCK_VALUES = (2**20, 2**22)
@@ -50,11 +50,8 @@ class Streamed(Dataset):
         target, seen = self.layout.target, np.empty(0)
         with Pipeline(self.threads) as pipeline:
             for values in self._selected(pipeline):
-                if len(seen := np.union1d(seen, values[-1])) > MAX_CLASSES:
-                    raise ValueError(
-                        f"the target {show(target.name)} has more than {MAX_CLASSES:,} classes, "
-                        "which is the limit"
-                    )
+                seen = np.union1d(seen, values[-1])
+                check_class_count(len(seen), f"the target {show(target.name)}")
         self.layout, self.classes = (
             replace(self.layout, class_values=seen),
             _labels(seen, target.levels),

@@ -101,7 +101,8 @@ class TableFile(ABC):
     def _set_names(self, names: Sequence[str]) -> None:
         if len(names) > MAX_COLUMNS:
             raise ValueError(
-                f"{self.path} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}"
+                f"{self.path} has {len(names):,} columns; the limit is {MAX_COLUMNS:,}: "
+                "split it, or give fit_path an array or a sparse matrix"
             )
         self.names = tuple(name.strip() or f"Unnamed: {j}" for j, name in enumerate(names))
         for name, count in Counter(self.names).items():
