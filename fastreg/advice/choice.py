@@ -70,8 +70,8 @@ def choose_model(
     ``l1_ratio``, which is chosen, and ``n_jobs`` and the rows' values, which ``data`` carries.
     """
     checks.check_choice(rule, "rule", RULES)
-    if "l1_ratio" in settings:
-        raise TypeError("l1_ratio is chosen for you: to fix it, use cv_path")
+    if fixed := [name for name in ("l1_ratio", "alpha") if name in settings]:
+        raise TypeError(f"{fixed[0]} is chosen for you: to fix it, use cv_path")
     contest = Contest(
         data,
         Settings(l1_ratio=0.0, **settings),
@@ -161,6 +161,8 @@ def _explain(
     measured = f"Cross-validated {ERRORS.get(cv.scoring, cv.scoring)} on the same folds: {errors}."
     support = [rule.reason for rule in rules if winner.model in rule.favours]
     margin = f"the standard error of the best ({figure(noise, 2)})"
+    if np.isnan(winner.se):
+        margin = "the solver's tolerance (one fold gives no standard error)"
     if len(tied) == 1:
         return [f"{measured} {title} leads by more than {margin}.", *support]
     names = series([TITLES[model] for model in tied])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fastreg.advice.probes import VALIDATION_ROWS, Probe
+from fastreg.advice.probes import LINEAR, VALIDATION_ROWS, Probe
 from fastreg.advice.task import Task
 from fastreg.advice.trials import Trial
 from fastreg.advice.wording import figure
@@ -13,6 +13,8 @@ from fastreg.caching import cached_property
 # One model is ahead of another when the rows' paired losses differ by this many standard errors.
 # Between a constant and a model that is shrunk as well as can be, that is a t-statistic of 3.
 STANDARD_ERRORS = 1.5
+# The flexible probes have more ways to be lucky, so it takes more for them alone to show a signal.
+STANDARD_ERRORS_IF_FLEXIBLE = 2.25
 # A lead matters if it is this share of the loss, or of all that any model gains on a constant.
 SHARE_OF_LOSS, SHARE_OF_GAIN = 0.15, 1 / 3
 # Differences under this share of a constant's loss never matter. Separable classes leave a loss
@@ -54,10 +56,15 @@ class Evidence:
         least = max(min(SHARE_OF_LOSS * other.loss, SHARE_OF_GAIN * gain), self._trifle)
         return lead >= least and _is_ahead(one, other)
 
+    def _has_signal(self) -> bool:
+        return _is_ahead(self.best(), self.baseline, STANDARD_ERRORS_IF_FLEXIBLE) or any(
+            _is_ahead(each, self.baseline) for each in (self.own, self.best(*LINEAR))
+        )
+
     @cached_property
     def verdict(self) -> str:
         train, validation, best = self.whole.train_loss, self.own.loss, self.best()
-        if not any(_is_ahead(each, self.baseline) for each in (self.own, best)):
+        if not self._has_signal():
             if self.probes:
                 return "no signal"
             return "overfit" if train < (1 - SHARE_OF_LOSS) * validation else "underfit"
@@ -92,7 +99,7 @@ _CONCLUSIONS = {
 }
 
 
-def _is_ahead(one: Probe, other: Probe) -> bool:
+def _is_ahead(one: Probe, other: Probe, standard_errors: float = STANDARD_ERRORS) -> bool:
     """Whether ``one`` has the lower loss, beyond chance, on the rows that both were scored on."""
     ours, theirs = (
         np.concatenate([fold[:VALIDATION_ROWS] for fold in probe.losses]) for probe in (one, other)
@@ -102,4 +109,4 @@ def _is_ahead(one: Probe, other: Probe) -> bool:
     if 2 * ours.mean() < theirs.mean():  # one wild row would swell the standard error as much
         return True
     leads = (theirs - ours) / theirs.mean()
-    return bool(leads.mean() > max(STANDARD_ERRORS * leads.std() / np.sqrt(len(leads)), TRIFLE))
+    return bool(leads.mean() > max(standard_errors * leads.std() / np.sqrt(len(leads)), TRIFLE))

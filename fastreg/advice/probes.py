@@ -29,6 +29,7 @@ from fastreg.selection.splitting import _rows
 TRAINING_ROWS, VALIDATION_ROWS = 10_000, 4_000
 CUBIC_COLUMNS, QUADRATIC_COLUMNS, TREE_COLUMNS = 6, 30, 100
 ALPHAS, TREES, TOL = 20, 40, 1e-4
+LINEAR = ("ridge", "lasso")
 
 
 class Probe(NamedTuple):

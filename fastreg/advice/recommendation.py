@@ -108,8 +108,7 @@ def recommend(
         progress=progress,
         **settings,
     )
-    if classify and family is None:
-        note = f"The target holds classes, so the family is {natural}."
+    if family is None and (note := _family_note(data)):
         choice = replace(choice, reasons=[*choice.reasons, note])
     takes_data = family == "poisson" or (family in (None, natural) and offset is None)
     if isinstance(data, InMemory) and takes_data and not isinstance(X, Source | Dataset):
@@ -134,6 +133,14 @@ def _natural_family(data: Dataset) -> str:
     if data.classes is None:
         return "gaussian"
     return "binomial" if len(data.classes) <= 2 else "multinomial"
+
+
+def _family_note(data: Dataset) -> str:
+    if data.classes is not None:
+        return f"The target holds classes, so the family is {_natural_family(data)}."
+    if isinstance(data, InMemory) and len(np.unique(data.rows.y)) == 2:
+        return "The target has only two values: if they are classes, pass family='binomial'."
+    return ""
 
 
 def _estimator(choice: Choice, weight: float, convention: str = "sklearn", **shared: Any) -> Any:

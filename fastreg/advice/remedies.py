@@ -1,13 +1,13 @@
 """What to do about each verdict, in the estimator's own arguments, most promising first."""
 
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from fastreg.advice.evidence import Evidence
+from fastreg.advice.probes import LINEAR
 from fastreg.advice.task import final_step
 from fastreg.advice.wording import figure
 
-_LINEAR = ("ridge", "lasso")
 # A learning curve that fell by this share over its last step has further to fall.
 STILL_FALLING = 0.05
 
@@ -34,16 +34,15 @@ class Remedies:
 
     def _underfit(self) -> list[str]:
         evidence = self._evidence
-        linear, descent = evidence.best(*_LINEAR), [self._more_iterations(), self._learning_rate()]
+        linear, descent = evidence.best(*LINEAR), [self._more_iterations(), self._learning_rate()]
         if evidence.whole.train_loss > 1.5 * evidence.baseline.loss:
             return [self._worse_than_constant(), self._scale(), self._less_penalty()]
         simple = [self._less_penalty(), self._scale()]
         simple = [*simple, *descent] if evidence.whole.converged else [*descent, *simple]
+        tuned = self._tuned("Try")
         if not evidence.beats(linear, evidence.own):
-            return [*self._richer(), *simple]
-        tuned = (
-            f"Try {self._recommend()}: {linear.name} scores {figure(linear.loss)} on these columns."
-        )
+            richer = self._richer()
+            return [*richer, *simple] if richer else [*simple, tuned]
         if evidence.beats(evidence.best(), linear):
             return [*simple, *self._richer(), tuned]
         return [*simple, tuned, *self._richer()]
@@ -72,12 +71,15 @@ class Remedies:
             value = self._arguments.get(name)
             if isinstance(value, Real) and 0 < float(value) < float("inf"):
                 new = float(value) * factor
-                shown = f"{max(round(new), 1)}" if name.startswith(("max_", "n_")) else f"{new:.3g}"
+                counts = name.startswith(("max_", "min_", "n_")) and isinstance(value, Integral)
+                shown = f"{max(round(new), 1)}" if counts else f"{new:.3g}"
                 verb = "raise" if factor > 1 else "lower"
                 return f"{verb} {self._prefix}{name} from {value:g} to {shown}"
         return ""
 
     def _penalty(self, factor: float) -> str:
+        if "ccp_alpha" in self._arguments:  # a model of trees, whose alpha is a quantile
+            return ""
         return self._change(factor, "alpha") or self._change(1 / factor, "C")
 
     def _recommend(self) -> str:
@@ -95,6 +97,10 @@ class Remedies:
             return f"Use more penalty: {change}, and further while the validation loss falls."
         if change := self._change(3, "n_neighbors", "min_samples_leaf"):
             return f"Smooth the model: {change}, and further while the validation loss falls."
+        if self._arguments.get("rule") == "min":
+            return f"Use more penalty: set {self._prefix}rule='1se'."
+        if self._tunes_itself():
+            return "Use more penalty: add stronger ones to those that the model tries."
         if self._classifies:
             return "Add a penalty, as in fastreg.LogisticRegression(C=0.1, standardize=True)."
         if self._evidence.task.family == "poisson":
@@ -148,14 +154,22 @@ class Remedies:
             )
         return f"Training ends worse than a constant: start again from {self._recommend()}."
 
+    def _tuned(self, verb: str) -> str:
+        linear = self._evidence.best(*LINEAR)
+        if linear.loss >= self._evidence.own.loss or linear is self._evidence.baseline:
+            return ""
+        score = figure(linear.loss)
+        return f"{verb} {self._recommend()}: {linear.name} scores {score} on these columns."
+
     def _cross_validate(self) -> str:
-        linear = self._evidence.best(*_LINEAR)
-        if linear.loss < self._evidence.own.loss and linear is not self._evidence.baseline:
-            return (
-                f"Cross-validate alpha with {self._recommend()}: {linear.name} scores "
-                f"{figure(linear.loss)} on these columns."
-            )
-        return "Cross-validate alpha, or whatever restrains this model, with GridSearchCV."
+        if self._tunes_itself():
+            return self._tuned("Cross-validate other penalties with")
+        return self._tuned("Cross-validate alpha with") or (
+            "Cross-validate alpha, or whatever restrains this model, with GridSearchCV."
+        )
+
+    def _tunes_itself(self) -> bool:
+        return bool({"alphas", "Cs", "param_grid"} & self._arguments.keys())
 
     def _fewer_columns(self) -> str:
         how = "an L1 penalty (l1_ratio=1, or fastreg.Lasso)" if self._is_linear else "RFE"

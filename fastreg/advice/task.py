@@ -42,13 +42,15 @@ class Task:
     def of(cls, estimator: Any, y: Any, n_rows: int) -> "Task":
         is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
         if not (is_estimator and (is_classifier(estimator) or is_regressor(estimator))):
-            raise TypeError(
-                f"diagnose needs a scikit-learn regressor or classifier, not {estimator!r}"
-            )
+            is_class = isinstance(estimator, type)
+            given = f"the class {estimator.__name__}" if is_class else type(estimator).__name__
+            raise TypeError(f"diagnose needs a scikit-learn regressor or classifier, not {given}")
         if is_classifier(estimator):
             classes, codes = checks.as_labels(y, n_rows)
             if len(classes) < 2:
                 raise ValueError(f"y has only one class, {classes.tolist()[0]!r}")
+            if classes.dtype.kind == "f" and (classes % 1).any():
+                raise ValueError("y holds fractions, not classes: diagnose a regressor instead")
             loss = "Brier score" if hasattr(estimator, "predict_proba") else "error rate"
             return cls(loss, codes.astype(np.intp), classes)
         model, values = final_step(estimator)[1], checks.as_vector(y, "y", n_rows)
@@ -71,7 +73,8 @@ class Task:
     def constant(self, rows: Array) -> Array:
         """The best prediction for some rows that ignores X."""
         if self.classes is None:
-            return self.y[rows].mean(keepdims=True)
+            y = self.y[rows]  # a mean that rounds would let a constant y seem learnable
+            return y.mean(keepdims=True).clip(y.min(), y.max())
         return np.bincount(self.y[rows], minlength=len(self.classes))[None] / len(rows)
 
     def predict(self, fitted: Any, X: Any) -> Array:

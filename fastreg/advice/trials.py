@@ -13,6 +13,7 @@ from fastreg._types import Array
 from fastreg.advice.task import Task
 from fastreg.data import checks
 from fastreg.errors import ConvergenceWarning, warn
+from fastreg.selection.folds import _check_pair, _gives_indices
 from fastreg.selection.splitting import _rows
 
 # The shares of each training set at which the learning curve is measured, besides all of it.
@@ -48,21 +49,27 @@ def mean_loss(losses: list[Array]) -> float:
 def deal(X: Any, task: Task, cv: Any, groups: Any, seed: int) -> list[Fold]:
     """The folds that ``cv`` asks for. A count is shuffled, and stratified for classes."""
     rng, classifies = np.random.default_rng(seed), task.classes is not None
+    cv = 5 if cv is None else cv
     if isinstance(cv, Integral):
         count = checks.check_count(cv, "cv, as a count of folds,", 2)
         if count > len(task.y):
             raise ValueError(f"cannot make {count:,} folds from {len(task.y):,} rows")
         kind = "Stratified" * classifies + "Group" * (groups is not None) + "KFold"
         cv = getattr(model_selection, kind)(count, shuffle=True, random_state=rng.integers(2**31))
-    elif isinstance(cv, str):
+    elif isinstance(cv, str) or not _gives_indices(cv):
         raise ValueError(f"cv must be a count of folds, a splitter or pairs of indices, not {cv!r}")
-    strata, places = task.y if classifies else np.zeros(len(task.y)), np.arange(len(task.y))
-    folds = [
-        Fold(_interleave(places[training], strata, rng), rng.permutation(places[validation]))
-        for training, validation in model_selection.check_cv(cv).split(X, task.targets, groups)
-    ]
-    if not (folds and all(len(side) for fold in folds for side in fold)):
-        raise ValueError("cv gave no folds, or a fold without training or validation rows")
+    if hasattr(cv, "split"):
+        cv = cv.split(X, task.targets, groups)
+    elif groups is not None:
+        raise ValueError("groups have no effect on folds that are given as indices: drop one")
+    strata, folds = task.y if classifies else np.zeros(len(task.y)), []
+    for k, pair in enumerate(cv):
+        training, validation = _check_pair(pair, k, len(task.y))
+        if len(shared := np.intersect1d(training, validation)):
+            raise ValueError(f"fold {k} has row {shared[0]} in both training and validation")
+        folds.append(Fold(_interleave(training, strata, rng), rng.permutation(validation)))
+    if not folds:
+        raise ValueError("cv gave no folds: a generator can be used only once")
     return folds
 
 
@@ -79,7 +86,11 @@ def learning_curve(estimator: Any, X: Any, task: Task, folds: list[Fold]) -> lis
     """Trials of ascending size. The last has the whole training sets, and keeps its fits."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        whole = _trial(estimator, X, task, folds, 1.0)
+        try:
+            whole = _trial(estimator, X, task, folds, 1.0)
+        except ValueError as error:
+            _raise_any_fault_of_all_rows(estimator, X, task)
+            raise ValueError(f"in one of the {len(folds)} folds, {error}") from error
     for text, category in {str(each.message): each.category for each in caught}.items():
         if issubclass(category, ConvergenceWarning | exceptions.ConvergenceWarning):
             whole = whole._replace(converged=False)
@@ -92,6 +103,14 @@ def learning_curve(estimator: Any, X: Any, task: Task, folds: list[Fold]) -> lis
             trial = _trial(estimator, X, task, folds, share)
             by_size[trial.size] = trial._replace(fitted=[])
     return [*(by_size | {whole.size: whole}).values()]
+
+
+def _raise_any_fault_of_all_rows(estimator: Any, X: Any, task: Task) -> None:
+    """A fold's error counts that fold's rows, so it would point the user at the wrong one."""
+    try:
+        clone(estimator).fit(X, task.targets)
+    except ValueError as error:
+        raise error from None
 
 
 def _trial(estimator: Any, X: Any, task: Task, folds: list[Fold], share: float) -> Trial:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.special import expit
-from sklearn.linear_model import LinearRegression
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -15,6 +15,9 @@ def targets(rng, signal, family):
     signal = signal / (signal.std() or 1)
     if family == "binomial":
         return np.where(rng.random(len(signal)) < expit(3 * signal), "yes", "no")
+    if family == "multinomial":  # the largest logit after Gumbel noise follows the softmax
+        logits = np.outer(signal, [-2, 0, 2]) + rng.gumbel(size=(len(signal), 3))
+        return np.array(["low", "middle", "high"])[logits.argmax(axis=1)]
     if family == "poisson":
         return rng.poisson(np.exp(1 + 0.6 * signal))
     return signal + rng.uniform(1 / 3, 1) * rng.normal(size=len(signal))
@@ -41,9 +44,8 @@ def curved(rng, family="gaussian"):
     return X, targets(rng, signal - signal.mean(), family)
 
 
-def wave(rng):
-    x = rng.uniform(-1, 1, 30)
-    return x[:, None], np.sin(np.pi * x) + 0.3 * rng.normal(size=30)
+def plain(rng, family="gaussian"):
+    return linear(rng, 300, 8, 4, family)
 
 
 def truths(family):
@@ -57,52 +59,80 @@ def truths(family):
     }
 
 
-RIDGE, LOGISTIC, POISSON = fastreg.Ridge(), fastreg.LogisticRegression(), fastreg.PoissonRegressor
-DEGREE_15 = make_pipeline(PolynomialFeatures(15), LinearRegression())
-SLOW = fastreg.GradientDescentRegressor("sgd", lr=1e-4, max_epochs=5, random_state=0)
-
-# For each kind of model: the right verdict, the estimator, and a maker of its data.
-MODELS = {
-    "a line for a curve": ("underfit", RIDGE, curved),
-    "too much penalty": ("underfit", fastreg.Ridge(1000), lambda rng: linear(rng, 200, 8, 4)),
-    "too few steps": ("underfit", SLOW, lambda rng: linear(rng, 200, 8, 4)),
-    "a line for curved classes": ("underfit", LOGISTIC, lambda rng: curved(rng, "binomial")),
-    "counts, too much penalty": (
-        "underfit",
-        POISSON(20),
-        lambda rng: linear(rng, 200, 8, 4, "poisson"),
-    ),
-    "60 rows, 40 columns": ("overfit", fastreg.Ridge(1e-3), lambda rng: linear(rng, 60, 40, 3)),
-    "degree 15 on 30 rows": ("overfit", DEGREE_15, wave),
-    "a full tree": (
-        "overfit",
-        DecisionTreeRegressor(random_state=0),
-        lambda rng: linear(rng, 200, 8, 4),
-    ),
-    "a full tree of classes": (
-        "overfit",
-        DecisionTreeClassifier(random_state=0),
-        lambda rng: linear(rng, 200, 8, 4, "binomial"),
-    ),
-    "a line for a line": ("good", RIDGE, lambda rng: linear(rng, 200, 8, 4)),
-    "a tuned lasso": ("good", fastreg.LassoCV(alphas=20), lambda rng: linear(rng, 200, 30, 4)),
-    "logistic for logistic": ("good", LOGISTIC, lambda rng: linear(rng, 300, 6, 4, "binomial")),
-    "Poisson for counts": ("good", POISSON(0.01), lambda rng: linear(rng, 200, 8, 4, "poisson")),
-    "a line for noise": ("no signal", RIDGE, lambda rng: linear(rng, 200, 8, 0)),
-    "a full tree for noise": (
-        "no signal",
-        DecisionTreeRegressor(random_state=0),
-        lambda rng: linear(rng, 100, 8, 0),
-    ),
-    "coin tosses": ("no signal", LOGISTIC, lambda rng: linear(rng, 200, 8, 0, "binomial")),
+FAMILIES = ("gaussian", "binomial", "multinomial", "poisson")
+FAULTS = {
+    "a line for a curve": "underfit",
+    "too much penalty": "underfit",
+    "too few steps": "underfit",
+    "too many columns": "overfit",
+    "too high a degree": "overfit",
+    "a full tree": "overfit",
+    "a line for a line": "good",
+    "a polynomial for a product": "good",
+    "a line for noise": "no signal",
+    "a full tree for noise": "no signal",
 }
 
 
-def recommends_rightly(family, kind, seed):
+def penalised(family, alpha, rows):
+    """The family's ridge model, with the alpha that `fit_path` would take on so many rows."""
+    if family == "gaussian":
+        return fastreg.Ridge(alpha * rows)
+    if family == "poisson":
+        return fastreg.PoissonRegressor(alpha)
+    return fastreg.LogisticRegression(1 / (alpha * rows))
+
+
+def slow(family):
+    options = {"lr": 1e-4, "max_epochs": 5, "random_state": 0}
+    if family == "gaussian":
+        return fastreg.GradientDescentRegressor("sgd", **options)
+    if family == "poisson":
+        return HistGradientBoostingRegressor("poisson", learning_rate=0.01, max_iter=5)
+    return fastreg.GradientDescentClassifier("sgd", **options)
+
+
+def tree(family):
+    if family in ("gaussian", "poisson"):
+        return DecisionTreeRegressor(random_state=0)
+    return DecisionTreeClassifier(random_state=0)
+
+
+def model(family, kind, rng):
+    """An estimator with one of the `FAULTS`, and its X and y."""
+    line, free = penalised(family, 0.005, 240), penalised(family, 1e-5, 100)
+    match kind:
+        case "a line for a curve":
+            return line, *curved(rng, family)
+        case "too much penalty":
+            return penalised(family, 20 if family == "poisson" else 6, 240), *plain(rng, family)
+        case "too few steps":
+            return slow(family), *plain(rng, family)
+        case "too many columns":
+            return free, *linear(rng, 120, 70, 3, family)
+        case "too high a degree":
+            return make_pipeline(PolynomialFeatures(5), free), *linear(rng, 120, 3, 3, family)
+        case "a full tree":
+            return tree(family), *plain(rng, family)
+        case "a line for a line":
+            return line, *plain(rng, family)
+        case "a polynomial for a product":
+            X = rng.uniform(-2, 2, (300, 3))
+            y = targets(rng, X[:, 0] * X[:, 1] + X[:, 2], family)
+            return make_pipeline(PolynomialFeatures(2), line), X, y
+        case "a line for noise":
+            return line, *linear(rng, 200, 8, 0, family)
+        case "a full tree for noise":
+            return tree(family), *linear(rng, 100, 8, 0, family)
+
+
+def recommended(family, kind, seed):
+    """The model that `recommend` picks for one problem, and the right ones."""
     right, make = truths(family)[kind]
-    return fastreg.recommend(*make(np.random.default_rng(seed)), family=family).model in right
+    return fastreg.recommend(*make(np.random.default_rng(seed)), family=family).model, right
 
 
-def diagnoses_rightly(kind, seed):
-    right, estimator, make = MODELS[kind]
-    return fastreg.diagnose(estimator, *make(np.random.default_rng(seed))).verdict == right
+def diagnosed(family, kind, seed):
+    """The verdict of `diagnose` on one problem, and the right one in a set."""
+    verdict = fastreg.diagnose(*model(family, kind, np.random.default_rng(seed))).verdict
+    return verdict, {FAULTS[kind]}
