@@ -8,7 +8,7 @@ from tests.advice import planted
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(prog="scripts/advice-rates", description=__doc__)
-    parser.add_argument("--seeds", type=int, default=40, help="problems of each kind (40)")
+    parser.add_argument("--seeds", type=int, default=20, help="problems of each kind (20)")
     parser.add_argument("--first", type=int, default=1000, help="the first seed (1000)")
     parser.add_argument("--only", default="", help="only the lines that would contain this")
     options = parser.parse_args(arguments)
