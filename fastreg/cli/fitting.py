@@ -19,6 +19,7 @@ from fastreg.selection.result import CrossValidation, choose
 from fastreg.solvers.settings import Settings
 
 DEFAULT_FOLDS = 5
+MANY_PASSES = "comparing the penalties reads the rows many times: --model or --alpha is quicker"
 
 
 @dataclass
@@ -76,6 +77,8 @@ class Fitting:
         if options.alpha is not None:
             settings["alphas"] = [options.alpha]
         if options.model == "auto":
+            if self.family != "gaussian" and not isinstance(self.data, InMemory):
+                self.terminal.note(MANY_PASSES)
             choice = choose_model(self.data, **self._folds, **settings)
             self.cv, self.candidates = choice.cv, tuple(choice.candidates)
             details["reasons"] = choice.reasons

@@ -156,7 +156,7 @@ def test_a_mix_never_reads_as_the_lasso(ratio, shown):
 
 def test_a_scheduler_without_dask_says_what_to_install(run, shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert '".[dask]"' in run(f"{FIT} --scheduler tcp://127.0.0.1:1", status=1).err
+    assert '".[dask]"' in run(f"{FIT} --scheduler inproc://unused", status=1).err
 
 
 def test_the_demo_recovers_the_truth(run):

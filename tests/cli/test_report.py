@@ -10,6 +10,7 @@ from sklearn import metrics
 
 import fastreg
 from fastreg.cli import evaluation
+from fastreg.cli.fitting import MANY_PASSES
 from fastreg.cli.report import markup, prediction_sections
 from fastreg.data.dataset import InMemory
 from fastreg.data.tables import csv_file, scan, streamed
@@ -78,7 +79,9 @@ def test_classes_get_the_test_rows_confusion_matrix_and_auc(run, shop):
     assert "Calibration curve" in page.texts["h3"]
 
 
-@pytest.mark.parametrize("flags", ["price --ignore tier --test-size 0.3", "city --alpha 0.05"])
+@pytest.mark.parametrize(
+    "flags", ["price --ignore tier --test-size 0.3", "city --alpha 0.05 --model auto"]
+)
 def test_streaming_gives_the_same_report_and_names_the_sample(flags, run, shop, monkeypatch):
     shop.to_csv("shop.csv", index=False)
     monkeypatch.setattr(evaluation, "SAMPLE_ROWS", 40)
@@ -89,6 +92,7 @@ def test_streaming_gives_the_same_report_and_names_the_sample(flags, run, shop, 
     monkeypatch.setattr(streamed, "BLOCK_VALUES", (400, 400))
     parts, after = run(line).model, Page()
     assert "in blocks" in after.prose and "random sample of 40 " in after.prose
+    assert (MANY_PASSES in after.prose, MANY_PASSES in before.prose) == ("city" in flags, False)
     assert parts["details"].get("test_error") == pytest.approx(whole["details"].get("test_error"))
     assert (after.texts["b"], after.texts["span"]) == (before.texts["b"], before.texts["span"])
     assert re.findall(r"AUC 0\.\d+", after.prose) == re.findall(r"AUC 0\.\d+", before.prose)

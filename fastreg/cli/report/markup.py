@@ -39,7 +39,7 @@ def tag(name: str, *children: str, **attributes: str) -> Html:
 
 def prose(text: str) -> Html:
     """The report's own words, in which an option such as --out stays on one line."""
-    parts = re.split(r"(--[a-z-]+)", text)
+    parts = re.split(r"(--[a-z-]+(?: auto)?)", text)
     return join(tag("code", part) if k % 2 else part for k, part in enumerate(parts))
 
 

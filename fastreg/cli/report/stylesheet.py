@@ -19,9 +19,9 @@ section, .tile { background: #fff; border: 1px solid var(--line); border-radius:
 section { margin: 1rem 0; padding: clamp(.85rem, 3vw, 1.6rem); }
 .aside, figcaption { color: var(--grey); font-size: .9rem; }
 .warning { color: #9a3c00; }
-.tiles { display: grid; gap: clamp(.5rem, 2vw, 1rem); margin-top: 1.1rem;
-  grid-template-columns: repeat(4, 1fr); }
-.tile { padding: .8rem 1rem; color: var(--grey); font-size: .85rem; line-height: 1.35; }
+.tiles { display: flex; flex-wrap: wrap; gap: clamp(.5rem, 2vw, 1rem); margin-top: 1.1rem; }
+.tile { flex: 1 1 20%; padding: .8rem 1rem; color: var(--grey); font-size: .85rem;
+  line-height: 1.35; }
 .tile b { display: block; margin: .15rem 0; color: var(--blue);
   font-size: clamp(1.3rem, 3vw, 1.75rem); }
 .pair { display: grid; grid-template-columns: 1fr 1fr; gap: 1.5rem 2rem; margin-top: 1rem; }
@@ -51,7 +51,7 @@ dt { color: var(--grey); }
 dd { margin: 0; }
 @media (max-width: 44rem) {
   body { font-size: 15px; }
-  .tiles { grid-template-columns: 1fr 1fr; }
+  .tile { flex-basis: 40%; }
   .pair { grid-template-columns: 1fr; }
   table { font-size: .82rem; }
   th, td { padding-inline: .3rem; }
