@@ -7,12 +7,16 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fastreg._types import Array
+from fastreg.data.checks import describe_column
 from fastreg.data.dataset import InMemory
 from fastreg.data.rows import Rows
 from fastreg.errors import warn
 from fastreg.estimators.base import ConvergenceWarning, LinearEstimator
 from fastreg.solvers.descent import Descent, Record, without
 from fastreg.solvers.descent_options import DescentOptions
+
+# A fit warns if it is provably further than this share from the optimal objective.
+ALLOWED_SHORTFALL = 0.01
 
 
 class DescentEstimator(LinearEstimator):
@@ -52,7 +56,7 @@ class DescentEstimator(LinearEstimator):
         if options.early_stopping:
             held_out = _hold_out(rows, options.validation_fraction, n_classes is not None, seed)
         descent = Descent(without(rows, held_out), n_classes, options, seed)
-        records, settled = descent.fit(rows, held_out, options)
+        records, settled, shortfalls = descent.fit(rows, held_out, options)
         self._publish(descent, records, {})
         if n_classes and _has_no_optimum(rows, records[-1].train_loss, options):
             warn(
@@ -65,6 +69,14 @@ class DescentEstimator(LinearEstimator):
                 f"the {'validation loss' if options.early_stopping else 'objective'} had not "
                 f"settled to tol={options.tol:g} after {options.max_epochs} epochs: "
                 "raise max_epochs, tol or alpha, or use standardize=True",
+                ConvergenceWarning,
+            )
+        elif shortfalls.max() > max(ALLOWED_SHORTFALL, options.tol or 0):
+            warn(
+                "the descent stalled: the coefficient of "
+                f"{describe_column(int(shortfalls.argmax()), rows.names)} alone could lower the "
+                f"objective by {shortfalls.max():.0%} or more. Use standardize=True, a larger lr "
+                "or a smaller tol",
                 ConvergenceWarning,
             )
         return self

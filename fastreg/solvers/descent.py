@@ -18,12 +18,22 @@ from fastreg.kernels.row_major import RowMajor
 from fastreg.solvers.descent_options import DescentOptions
 from fastreg.solvers.descent_rows import (
     Geometry,
+    Spread,
+    admit_columns,
     find_scaling,
+    gradient,
     lay_out,
     mean_loss,
     measure_geometry,
 )
-from fastreg.solvers.schedules import Progress, automatic_rate, rate_factor
+from fastreg.solvers.descent_stall import single_gains
+from fastreg.solvers.schedules import (
+    Progress,
+    automatic_rate,
+    flatness,
+    lengthen_memory,
+    rate_factor,
+)
 from fastreg.threads import even_slices
 
 # Ctrl-C is seen between kernel calls, so a longer epoch than this many operations takes several.
@@ -40,6 +50,22 @@ class Record(NamedTuple):
     validation_loss: float | None
     objective: float
     lr: float
+
+
+class Outcome(NamedTuple):
+    """How a fit ended.
+
+    Attributes
+    ----------
+    settled : bool
+        Whether the stopping rule held, if there is one.
+    shortfalls : ndarray of shape (columns,)
+        The share of the objective that moving one coefficient alone would surely still remove.
+    """
+
+    records: list[Record]
+    settled: bool
+    shortfalls: Array
 
 
 class _Lesson(NamedTuple):
@@ -66,7 +92,8 @@ class Descent:
         self.family = {None: "gaussian", 2: "binomial"}.get(n_classes, "multinomial")
         self.outputs = n_classes if n_classes and n_classes > 2 else 1
         self.seed, self.commitments = seed, _commitments(options)
-        self.scaling = find_scaling(rows, options.standardize, options.fit_intercept)
+        self.spread = Spread.of(rows)
+        self.scaling = find_scaling(rows, self.spread, options.standardize, options.fit_intercept)
         self.start = np.zeros((rows.X.shape[1] + 1) * self.outputs)
         if options.fit_intercept:
             self.start[-self.outputs :] = _null_intercepts(rows, n_classes)
@@ -87,10 +114,8 @@ class Descent:
         intercept = self.theta[-self.outputs :] - coef @ self.scaling.centre
         return coef, intercept - (intercept.mean() if self.outputs > 1 else 0)
 
-    def fit(
-        self, rows: Rows, held_out: Array, options: DescentOptions
-    ) -> tuple[list[Record], bool]:
-        """Run epochs until the stopping rule holds. Return their records, and whether it did."""
+    def fit(self, rows: Rows, held_out: Array, options: DescentOptions) -> Outcome:
+        """Run epochs until the stopping rule holds."""
         lesson = self._prepare(without(rows, held_out), options)
         judge = lesson.targets._replace(weights=rows.weights)
         schedule = options.schedule
@@ -98,8 +123,12 @@ class Descent:
             schedule = "cosine" if options.tol is None else "plateau"
         records: list[Record] = []
         watch, best, lowest, done = Progress(), self, math.inf, False
+        follows_curvature = options.lr == "auto" and schedule == "plateau"
+        boost = 1.0
         while not done and len(records) < options.max_epochs:
-            record, done = self._run_epoch(lesson, options, schedule)
+            record, done = self._run_epoch(lesson, options, schedule, boost)
+            if follows_curvature and self.family != "gaussian":
+                boost = max(boost, flatness(lesson.settings, record.objective / self.start_loss))
             if len(held_out):
                 loss = mean_loss(lesson.matrix, judge, held_out, self.theta)
                 record = record._replace(validation_loss=loss)
@@ -110,26 +139,29 @@ class Descent:
             records.append(record)
             done &= options.tol is not None
         self.theta, self.state, self.step = best.theta, best.state, best.step
-        self._check(records[best.epoch - 1].objective, _USELESS, records[0].lr)
-        return records, done or options.tol is None
+        objective = records[best.epoch - 1].objective
+        self._check(objective, _USELESS, records[0].lr)
+        if not (done and objective):
+            return Outcome(records, done or options.tol is None, np.zeros(rows.X.shape[1]))
+        grad = gradient(lesson.matrix, lesson.targets, lesson.train, self.theta)
+        gains = single_gains(self.theta, grad, self.spread, self.scaling, self.family, options)
+        return Outcome(records, done, gains / max(objective, _PERFECT * self.start_loss))
 
     def learn(self, rows: Rows, options: DescentOptions) -> Record:
         """Run one epoch on some rows of a stream."""
         if (wanted := _commitments(options)) != self.commitments:
             name = next(name for name in wanted if wanted[name] != self.commitments[name])
             raise ValueError(f"{name} cannot change between calls to partial_fit: call fit instead")
-        # A column that was constant so far may vary in these rows.
-        constant = self.scaling.scale == 0
-        self.theta[: -self.outputs][np.tile(constant, self.outputs)] = 0
-        self.scaling = self.scaling._replace(scale=self.scaling.scale + constant)
+        if rows.X.shape[1] != len(self.scaling.scale):
+            raise ValueError(f"X has {rows.X.shape[1]} columns, not {len(self.scaling.scale)}")
+        self.theta[: -self.outputs][np.tile(self.scaling.scale == 0, self.outputs)] = 0
+        self.scaling = admit_columns(self.scaling, rows, options.standardize)
         schedule = "invscaling" if options.schedule == "auto" else options.schedule
         return self._run_epoch(self._prepare(rows, options), options, schedule)[0]
 
     def _prepare(self, rows: Rows, options: DescentOptions) -> _Lesson:
         if options.noise and sparse.issparse(rows.X.source):
             raise ValueError("noise would fill in a sparse X: use dropout, or pass X.toarray()")
-        if rows.X.shape[1] != len(self.scaling.scale):
-            raise ValueError(f"X has {rows.X.shape[1]} columns, not {len(self.scaling.scale)}")
         matrix, train = lay_out(rows, self.scaling), np.flatnonzero(rows.weights)
         weight = float(rows.weights.sum())
         self.rows_seen += len(train)
@@ -147,18 +179,18 @@ class Descent:
             jitter = options.noise**2 * len(matrix.scale)
             geometry = self.geometry._replace(largest_norm=self.geometry.largest_norm + jitter)
             spread = math.sqrt(2 * self.start_loss) if self.family == "gaussian" else None
+            settings = lengthen_memory(options, settings, batch, self.rows_seen)
             rate = automatic_rate(options, settings, geometry, batch, self.rows_seen, spread)
         else:
             rate = float(options.lr)
         return _Lesson(matrix, targets, train, settings, batch, rate)
 
     def _run_epoch(
-        self, lesson: _Lesson, options: DescentOptions, schedule: str
+        self, lesson: _Lesson, options: DescentOptions, schedule: str, boost: float = 1.0
     ) -> tuple[Record, bool]:
         """The epoch's record, and whether the objective has settled."""
-        lr = lesson.first_rate * rate_factor(
-            schedule, self.epoch, options.max_epochs, self.halvings
-        )
+        factor = rate_factor(schedule, self.epoch, options.max_epochs, self.halvings)
+        lr = lesson.first_rate * factor * boost
         self._take_steps(lesson, options, lr)
         self.epoch += 1
         loss = mean_loss(lesson.matrix, lesson.targets, lesson.train, self.theta)

@@ -45,6 +45,8 @@ class DescentOptions:
         check_count(self.patience, "patience")
         if self.lr != "auto" and not check_number(self.lr, "lr"):
             raise ValueError("lr must be 'auto' or above 0, not 0")
+        if not isinstance(self.optimizer_params, Mapping | None):
+            raise ValueError(f"optimizer_params must be a dict, not {self.optimizer_params!r}")
         if self.batch_size is not None:
             check_count(self.batch_size, "batch_size")
         if self.tol is not None:
@@ -67,9 +69,20 @@ class DescentOptions:
         """The weight of ½·Σθ²."""
         return float(self.alpha * (1 - self.l1_ratio))
 
+    @property
+    def rule_arguments(self) -> Mapping[str, Any]:
+        """The optimiser's own arguments."""
+        return self.optimizer_params or {}
+
+    @property
+    def seeks_optimum(self) -> bool:
+        """Whether nothing holds the fit back from the objective's minimum on purpose."""
+        decays = self.rule_arguments.get("weight_decay")
+        return not (self.early_stopping or self.dropout or self.noise or decays)
+
     def rule(self) -> tuple[Array, int]:
         """The optimiser's kernel settings, and how many rows its state has."""
-        params = {"weight_decay": 0.0, **(self.optimizer_params or {})}
+        params = {"weight_decay": 0.0, **self.rule_arguments}
         if taken := sorted(params.keys() & {"lr", "l1"}):
             raise ValueError(f"optimizer_params cannot set {taken[0]}: use lr, alpha and l1_ratio")
         build = optimizer_named(self.optimizer)

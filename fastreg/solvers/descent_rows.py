@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastreg._types import Array
-from fastreg.data import checks
+from fastreg.data.moments import Marginals
 from fastreg.data.rows import Rows
 from fastreg.data.sparse import compress
 from fastreg.kernels import epochs, updates
@@ -30,25 +30,43 @@ class Scaling(NamedTuple):
     scale: Array
 
 
-def find_scaling(rows: Rows, standardize: bool, fit_intercept: bool) -> Scaling:
-    """Measure the columns in one pass, which also proves them finite."""
-    share = rows.weights / rows.weights.sum()
-    origin = rows.X.row(int(share.argmax()))
-    sums = rows.X.column_sums(origin, share, share, thread_count(None))
-    if not np.isfinite(sums).all():
-        checks.refuse_non_finite(rows.X, rows.names)
-    centre, scale = np.zeros_like(origin), np.ones_like(origin)
+class Spread(NamedTuple):
+    """Each column's weighted mean and standard deviation."""
+
+    mean: Array
+    deviation: Array
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Spread":
+        """Measure the columns in one pass, which also proves them and y usable."""
+        marginals = Marginals.of_rows(rows, thread_count(None))
+        return cls(marginals.centre.means[:-1], np.sqrt(marginals.variances(rows.names)[:-1]))
+
+
+def find_scaling(rows: Rows, spread: Spread, standardize: bool, fit_intercept: bool) -> Scaling:
+    """How to read columns of this spread."""
+    mean, deviation = spread
+    centre, scale = np.zeros_like(mean), np.ones_like(mean)
     if standardize:
-        spread = np.sqrt(np.maximum(sums.squares - sums.total**2, 0))
-        np.divide(1, spread, out=scale, where=spread > 0)
+        np.divide(1, deviation, out=scale, where=deviation > 0)
         if fit_intercept:
-            centre = origin + sums.total
+            centre = mean.copy()
         if sparse.issparse(rows.X.source):
             # A column whose mean exceeds its spread is over half full, so filling it costs little.
-            centre[np.abs(centre) <= spread] = 0
+            centre[np.abs(centre) <= deviation] = 0
     if fit_intercept:
-        scale[sums.size == 0] = 0  # the intercept does a constant column's work for free
+        scale[deviation == 0] = 0  # the intercept does a constant column's work for free
     return Scaling(centre, scale)
+
+
+def admit_columns(scaling: Scaling, rows: Rows, standardize: bool) -> Scaling:
+    """Give a scale to the columns of a stream that were constant before these rows."""
+    waiting = scaling.scale == 0
+    scale: Array | float = 1.0
+    if standardize and waiting.any():
+        mean, deviation = Spread.of(rows)
+        scale = np.divide(1, deviation, 1.0 * (mean != scaling.centre), where=deviation > 0)
+    return scaling._replace(scale=np.where(waiting, scale, scaling.scale))
 
 
 def lay_out(rows: Rows, scaling: Scaling) -> RowMajor:
@@ -79,6 +97,16 @@ def mean_loss(matrix: RowMajor, targets: Targets, chosen: Array, theta: Array) -
     return sum(_in_parts(measure, matrix, chosen)) / float(targets.weights[chosen].sum())
 
 
+def gradient(matrix: RowMajor, targets: Targets, chosen: Array, theta: Array) -> Array:
+    """The gradient of the chosen rows' mean of weight·loss."""
+    # Without momentum and at a rate of 1, the velocity after one full-batch step is the gradient.
+    settings, velocity = np.zeros(updates.SETTING_COUNT), np.zeros((1, len(theta)))
+    settings[[updates.RULE, updates.LR]] = updates.MOMENTUM, 1
+    epoch, cuts = Epoch(chosen, settings, settings, 0, 0.0, 0.0), np.array([0, len(chosen)])
+    epochs.descend(matrix, targets, epoch, cuts, 0, theta.copy(), velocity)
+    return velocity[0]
+
+
 class Geometry(NamedTuple):
     """What limits the step size, for weighted rows z that include the intercept's 1."""
 
@@ -103,18 +131,13 @@ def measure_geometry(
         return Geometry(1.0, 1.0, 1.0)
     rng = np.random.default_rng(0)
     sample = rng.choice(chosen, min(len(chosen), _POWER_ROWS), replace=False)
-    # With targets of zero, a full-batch SGD step takes θ to θ − lr·H·θ: the power method's product.
-    settings = np.zeros(updates.SETTING_COUNT)
-    settings[[updates.RULE, updates.LR]] = updates.SGD, 1 / mean
-    epoch = Epoch(sample, settings, settings * fit_intercept, 0, 0.0, 0.0)
-    targets = Targets(GAUSSIAN, 1, np.zeros(len(weights)), weights)
+    # With targets of zero, the gradient is H·θ: the power method's product.
+    targets = Targets(GAUSSIAN, 1, np.zeros(len(weights)), weights / mean)
     vector = rng.normal(size=len(matrix.scale) + 1)
     vector[-1] *= fit_intercept
     for _ in range(_POWER_STEPS):
-        vector /= _length(vector) or 1
-        moved, no_state = vector.copy(), np.empty((0, len(vector)))
-        epochs.descend(matrix, targets, epoch, np.array([0, len(sample)]), 0, moved, no_state)
-        vector -= moved
+        vector = gradient(matrix, targets, sample, vector / (_length(vector) or 1))
+        vector[-1] *= fit_intercept
     return Geometry(mean, float(norms.max()), mean * _length(vector))
 
 

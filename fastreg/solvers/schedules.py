@@ -12,6 +12,8 @@ from fastreg.solvers.descent_rows import Geometry
 _ADAPTIVE_SHARE = {updates.ADAGRAD: 2.0, updates.RMSPROP: 0.1, updates.ADAM: 0.2}
 # Smaller batches are noisier, and take shorter steps to match. AdaGrad's shorten by themselves.
 _CALM_BATCH = 32
+# Separable classes take the loss to zero, and the rate must not follow it to infinity.
+_FLATTEST = 1e-2
 
 
 def automatic_rate(
@@ -34,6 +36,28 @@ def automatic_rate(
     repeats = 1 / (1 - settings[updates.BETA1]) / (1 - options.dropout) ** 2
     curvature = geometry.eigenvalue + repeats * geometry.largest_norm / batch
     return float((4 if spread is None else 1) / curvature)  # p·(1 − p) is at most 1/4
+
+
+def lengthen_memory(options: DescentOptions, settings: Array, batch: int, rows: int) -> Array:
+    """The settings, with RMSprop remembering as many rows in small batches as in calm ones.
+
+    Otherwise an outlying row enlarges its own denominator, and the fit settles off the optimum.
+    """
+    is_free = settings[updates.RULE] == updates.RMSPROP and "decay" not in options.rule_arguments
+    if is_free and batch < min(rows, _CALM_BATCH):
+        settings = settings.copy()
+        settings[updates.BETA2] **= batch / _CALM_BATCH
+    return settings
+
+
+def flatness(settings: Array, loss_left: float) -> float:
+    """How much longer a classifier's steps may be, once this share of its first loss is left.
+
+    The log loss flattens as it falls. The adaptive rules follow that by themselves.
+    """
+    if int(settings[updates.RULE]) in _ADAPTIVE_SHARE:
+        return 1.0
+    return max(loss_left, _FLATTEST) ** -0.5
 
 
 def rate_factor(schedule: str, epoch: int, max_epochs: int, halvings: int) -> float:

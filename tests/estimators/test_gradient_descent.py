@@ -260,6 +260,7 @@ def test_a_failed_partial_fit_changes_nothing(data):
     [
         {"optimizer": "lion"},
         {"optimizer_params": {"lr": 1}},
+        {"optimizer_params": 3},
         {"lr": 0},
         {"lr": "fast"},
         {"schedule": "step"},
@@ -317,3 +318,49 @@ def test_the_model_file(data, tmp_path):
     loaded = fastreg.load_model(tmp_path / "model.json")
     assert (loaded.alpha, loaded.convention, loaded.rows) == (0.5, "mse", 300)
     assert_allclose(loaded.predict(data[0]), model.predict(data[0]))
+
+
+@pytest.mark.parametrize("params", [{}, {"early_stopping": True}, {"fit_intercept": False}])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_stall_on_a_dwarfed_column_warns(rng, store, params):
+    X = rng.normal(size=(200, 2))
+    X, y = store(X * [1e5, 1]), X @ [1, 3]
+    model = GradientDescentRegressor("sgd", random_state=0, **params)
+    with pytest.warns(fastreg.ConvergenceWarning, match="stalled.*column 1.*standardize=True"):
+        model.fit(X, y)
+    assert model.set_params(standardize=True).fit(X, y).score(X, y) > 0.999
+
+
+@pytest.mark.parametrize(("alpha", "share"), [(0, "88%"), (1, "39%")])
+def test_a_stall_is_measured_on_centred_columns(alpha, share):
+    # Of the null objective 41/8, x1 removes (3 − alpha)²/2.
+    model = GradientDescentRegressor("sgd", lr=1e-15, alpha=alpha, l1_ratio=1)
+    with pytest.warns(fastreg.ConvergenceWarning, match=f"column 0 .* by {share}"):
+        model.fit(T_X + 2000, T_Y)
+
+
+def test_rmsprop_on_single_rows_is_not_misled_by_skewed_errors(rng):
+    X = scale(rng.normal(size=(400, 2)))
+    y = X[:, 0] + rng.lognormal(sigma=1.5, size=400) * np.exp(X[:, 1] / 2)
+    model = GradientDescentRegressor("rmsprop", batch_size=1, random_state=0).fit(X, y)
+    assert objective(model, X, y) < 1.002 * objective(linear_model.ElasticNet(1e-4).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-170, 1), (1, 1e-170)])
+def test_values_too_small_to_square_are_refused(x_unit, y_unit):
+    with pytest.raises(ValueError, match="too small or large to square"):
+        GradientDescentRegressor(standardize=True).fit(T_X * x_unit, T_Y * y_unit)
+
+
+def test_a_stream_standardises_a_column_that_varies_late(data):
+    X, y = data
+    X[:100, 0] = 0
+
+    def streamed(unit):
+        model, units = epochs(1, standardize=True), np.r_[unit, np.ones(7)]
+        for rows in np.split(np.arange(300), 6):
+            model.partial_fit(X[rows] * units, y[rows])
+        return model.coef_ * units
+
+    assert streamed(1)[0] > 0
+    assert_allclose(streamed(1e4), streamed(1))

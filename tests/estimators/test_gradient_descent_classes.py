@@ -3,8 +3,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
+from sklearn.preprocessing import scale
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastreg import GradientDescentClassifier, GradientDescentRegressor, load_model, save_model
@@ -112,6 +114,23 @@ def test_separation_is_named(optimizer):
     with pytest.warns(ConvergenceWarning, match="separation"):
         model.fit([[-1], [-1], [1], [1]], [0, 0, 1, 1])
     assert 0 < model.coef_[0, 0] < np.inf
+
+
+@pytest.mark.filterwarnings("ignore:the objective had not settled")
+@pytest.mark.parametrize("optimizer", ["sgd", "momentum"])
+def test_nearly_separable_classes_come_within_one_percent(optimizer):
+    X, y = load_breast_cancer(return_X_y=True)
+    X = scale(X)
+    exact = linear_model.LogisticRegression(C=1e4 / len(y), solver="newton-cholesky", tol=1e-8)
+    best = log_loss(y, exact.fit(X, y).predict_proba(X)) + 1e-4 / 2 * np.square(exact.coef_).sum()
+    model = GradientDescentClassifier(optimizer, l1_ratio=0, random_state=0).fit(X, y)
+    assert model.history_["objective"][-1] < 1.01 * best
+
+
+def test_a_stall_on_a_dwarfed_column_warns(rng):
+    X, y = labelled(rng, 3)
+    with pytest.warns(ConvergenceWarning, match="stalled"):
+        GradientDescentClassifier("sgd", random_state=0).fit(X * np.r_[1e5, np.ones(5)], y)
 
 
 def test_bad_labels(rng):
