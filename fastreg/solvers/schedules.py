@@ -53,11 +53,9 @@ def lengthen_memory(options: DescentOptions, settings: Array, batch: int, rows: 
 def flatness(settings: Array, loss_left: float) -> float:
     """How much longer a classifier's steps may be, once this share of its first loss is left.
 
-    The log loss flattens as it falls. The adaptive rules follow that by themselves.
+    The log loss flattens as it falls. Adaptive rules follow that, and momentum would overshoot.
     """
-    if int(settings[updates.RULE]) in _ADAPTIVE_SHARE:
-        return 1.0
-    return max(loss_left, _FLATTEST) ** -0.5
+    return max(loss_left, _FLATTEST) ** -0.5 if settings[updates.RULE] == updates.SGD else 1.0
 
 
 def rate_factor(schedule: str, epoch: int, max_epochs: int, halvings: int) -> float:

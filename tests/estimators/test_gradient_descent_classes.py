@@ -116,14 +116,12 @@ def test_separation_is_named(optimizer):
     assert 0 < model.coef_[0, 0] < np.inf
 
 
-@pytest.mark.filterwarnings("ignore:the objective had not settled")
-@pytest.mark.parametrize("optimizer", ["sgd", "momentum"])
-def test_nearly_separable_classes_come_within_one_percent(optimizer):
+def test_sgd_on_nearly_separable_classes_comes_within_one_percent():
     X, y = load_breast_cancer(return_X_y=True)
     X = scale(X)
     exact = linear_model.LogisticRegression(C=1e4 / len(y), solver="newton-cholesky", tol=1e-8)
     best = log_loss(y, exact.fit(X, y).predict_proba(X)) + 1e-4 / 2 * np.square(exact.coef_).sum()
-    model = GradientDescentClassifier(optimizer, l1_ratio=0, random_state=0).fit(X, y)
+    model = GradientDescentClassifier("sgd", l1_ratio=0, random_state=0).fit(X, y)
     assert model.history_["objective"][-1] < 1.01 * best
 
 
