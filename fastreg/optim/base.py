@@ -80,14 +80,16 @@ class Optimizer:
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._positions:
             value = _checked_setting(name, value)
-            self._settings[self._positions[name]] = value
+            settings = self._settings.copy()  # a shallow copy of the optimiser shares the old ones
+            settings[self._positions[name]] = value
+            super().__setattr__("_settings", settings)
         super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={getattr(self, name)}" for name in self._positions)
         return f"{type(self).__name__}({settings})"
 
-    def step(self, grads: Array | list[Array] | tuple[Array, ...]) -> None:
+    def step(self, grads: Array | Iterable[Array]) -> None:
         """Update the parameters in place. Bad input raises before anything changes.
 
         Parameters
@@ -95,17 +97,17 @@ class Optimizer:
         grads : ndarray or list of ndarray
             One gradient per parameter, with its shape and dtype, in any memory order.
         """
-        grads = self._parameters.flatten(grads)
+        flat = self._parameters.flatten(grads)
         if self.check_finite:
-            for index, grad in enumerate(grads):
+            for index, grad in enumerate(flat):
                 if not updates.all_finite(grad):
                     raise ValueError(f"gradient {index} contains NaN or infinity")
         step = self._clock.step = self._clock.step + 1
         settings, thetas, state = self._settings, self._parameters.flat, self._state
         for i, start, stop in self._small:
-            updates.update(settings, step, thetas[i], grads[i], state[i], start, stop)
+            updates.update(settings, step, thetas[i], flat[i], state[i], start, stop)
         if self._pieces:
-            self._update_in_threads(step, grads)
+            self._update_in_threads(step, flat)
 
     def _update_in_threads(self, step: int, grads: list[Array]) -> None:
         def update(piece: tuple[int, int, int]) -> None:

@@ -10,6 +10,9 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.optim.rules import optimizer_named
 
+# A value that ends this many times above its start, or above 1, has diverged.
+_RUNAWAY = 1e8
+
 
 @dataclass(frozen=True)
 class Minimum:
@@ -60,7 +63,7 @@ def minimize(
     Raises
     ------
     ValueError
-        If the value or the point stops being finite.
+        If the value or the point stops being finite, or the value ends 1e8 times above its start.
     """
     if not isinstance(max_iter, Integral) or max_iter < 0:
         raise ValueError(f"max_iter must be a count, not {max_iter!r}")
@@ -77,11 +80,16 @@ def minimize(
             grads = [np.asarray(g, param.dtype) for g, param in zip(grads, params, strict=True)]
         descent.step(grads)
         if not (np.isfinite(history[iteration]) and all(np.isfinite(p).all() for p in params)):
-            raise ValueError(
-                f"the descent diverged at iteration {iteration + 1}: the value or the point is "
-                f"not finite. Try an lr smaller than {lr:g}"
-            )
+            raise _diverged(iteration + 1, "the value or the point is not finite", lr)
+    if max_iter and history[-1] > _RUNAWAY * max(abs(history[0]), 1):
+        raise _diverged(max_iter, f"the value rose from {history[0]:.3g} to {history[-1]:.3g}", lr)
     return Minimum(x, history)
+
+
+def _diverged(iteration: int, sign: str, lr: float) -> ValueError:
+    return ValueError(
+        f"the descent diverged at iteration {iteration}: {sign}. Try an lr smaller than {lr:g}"
+    )
 
 
 def _float_copy(values: Any) -> Array:

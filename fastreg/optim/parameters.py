@@ -15,8 +15,7 @@ class Parameters:
     """The user's arrays, with a flat view of each in its own memory order."""
 
     def __init__(self, params: Array | Iterable[Array]) -> None:
-        single = hasattr(params, "shape") or not isinstance(params, Iterable)
-        self.arrays: list[Any] = [params] if single else list(params)
+        self.arrays = _listed(params)
         if not self.arrays:
             raise ValueError("params is empty: there is nothing to optimise")
         for index, array in enumerate(self.arrays):
@@ -38,8 +37,7 @@ class Parameters:
 
     def flatten(self, grads: Any) -> list[Array]:
         """Check the gradients, and lay each out as its parameter's flat view is."""
-        if type(grads) is ndarray or not isinstance(grads, (list, tuple)):
-            grads = (grads,)
+        grads = (grads,) if type(grads) is ndarray else _listed(grads)
         if len(grads) != len(self.arrays):
             raise ValueError(f"got {len(grads)} gradients for {len(self.arrays)} parameters")
         flat = []
@@ -53,6 +51,12 @@ class Parameters:
             # The gradient of a·b is (b, a), which the step would overwrite before reading.
             flat.append(view.copy() if id(view.base) in self._owners else view)
         return flat
+
+
+def _listed(arrays: Any) -> list[Any]:
+    if isinstance(arrays, dict):
+        raise TypeError("expected arrays in order, not a dict: pass its values()")
+    return [arrays] if hasattr(arrays, "shape") or not hasattr(arrays, "__iter__") else list(arrays)
 
 
 def _check_parameter(index: int, array: Any) -> None:
@@ -81,6 +85,8 @@ def _check_disjoint(arrays: list[Array]) -> None:
 
 
 def _checked_gradient(index: int, grad: Any, shape: tuple[int, ...], dtype: np.dtype) -> Array:
+    if np.ma.is_masked(grad):
+        raise ValueError(f"gradient {index} has masked values: fill them first")
     grad = np.asarray(grad)
     if grad.dtype != dtype:
         raise TypeError(f"gradient {index} has dtype {grad.dtype}, but its parameter has {dtype}")

@@ -41,3 +41,8 @@ def test_divergence_names_the_iteration():
 def test_an_unknown_optimizer_lists_the_known():
     with pytest.raises(ValueError, match=r"adam.*not 'lion'"):
         minimize(parabola, 0, "lion")
+
+
+def test_divergence_short_of_overflow_raises():
+    with pytest.raises(ValueError, match=r"diverged.*rose from 0\.5"):
+        minimize(lambda x: (x @ x / 2, x.copy()), [1.0], "sgd", lr=2.1)

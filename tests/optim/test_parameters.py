@@ -1,3 +1,4 @@
+import copy
 import subprocess
 import sys
 
@@ -124,3 +125,26 @@ def test_bad_settings_are_named_whenever_they_are_set(kind, name, value):
 def test_scikit_learn_is_not_imported():
     code = "import sys, fastreg.optim; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_gradients_may_be_any_iterable_but_a_dict():
+    params = {"a": np.zeros(2), "b": np.zeros(1)}
+    grads = {"a": np.ones(2), "b": np.full(1, 2.0)}
+    opt = optim.SGD(params.values(), lr=1)
+    with pytest.raises(TypeError, match="values"):
+        opt.step(grads)
+    opt.step(grads.values())
+    assert np.concatenate(list(params.values())).tolist() == [-1, -1, -2]
+
+
+def test_a_masked_gradient_is_refused():
+    with pytest.raises(ValueError, match="gradient 0 has masked"):
+        optim.SGD(np.zeros(2)).step(np.ma.array([1.0, 2.0], mask=[0, 1]))
+
+
+def test_a_shallow_copy_has_its_own_settings():
+    theta = np.zeros(1)
+    opt = optim.SGD(theta, lr=1)
+    copy.copy(opt).lr = 5
+    opt.step(np.ones(1))
+    assert theta == -1
