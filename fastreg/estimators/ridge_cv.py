@@ -1,7 +1,8 @@
 """`RidgeCV`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -12,7 +13,7 @@ from fastreg._types import Array
 from fastreg.data.dataset import InMemory
 from fastreg.errors import warn
 from fastreg.estimators.base import ConvergenceWarning
-from fastreg.estimators.ridge import RidgeBase, check_alphas
+from fastreg.estimators.ridge import Ridge, RidgeBase, check_alphas
 from fastreg.selection.result import first_least
 from fastreg.selection.scores import Coefficients
 from fastreg.selection.validator import CrossValidator
@@ -44,6 +45,23 @@ class _Echo(RegressorMixin, BaseEstimator):
         return predictions
 
 
+def _echo(predictions: Array) -> tuple[BaseEstimator, Any]:
+    return _Echo(), predictions.T
+
+
+def _rebuild(X: Any, parameters: Array) -> tuple[BaseEstimator, Any]:
+    """A fold's model, from its coefficients and then its intercept, with the rows to predict."""
+    model = Ridge()
+    model.coef_, model.intercept_ = parameters[..., :-1], parameters[..., -1]
+    return model, X
+
+
+def _parameters(fits: Coefficients, n_columns: int) -> Array:
+    parameters = np.zeros((len(fits.values), n_columns + 1))
+    parameters[:, fits.columns], parameters[:, -1:] = fits.values[:, 0], fits.intercepts
+    return parameters
+
+
 class RidgeCV(RidgeBase):
     """`Ridge`, with alpha chosen by exact leave-one-out or by other folds.
 
@@ -56,7 +74,8 @@ class RidgeCV(RidgeBase):
         ``standardize`` it keeps the whole data's scales; other folds use their own.
     scoring : str or callable, optional
         A scikit-learn scorer. As there, the default is the squared error for leave-one-out, and
-        the folds' mean R² otherwise (or their squared error, if a fold's y is constant).
+        the folds' mean R² otherwise (or their squared error, if a fold's y is constant). A
+        callable gets each fold's model and rows; under leave-one-out, only the predictions.
     alpha_per_target : bool
         Choose an alpha for each column of y.
     store_cv_results : bool
@@ -214,8 +233,9 @@ class RidgeCV(RidgeBase):
             held, weights = targets[:, which], rows.weights[which]
             variances.append([np.cov(y - y[0], aweights=weights, ddof=0) for y in held])
             if self.scoring is not None:
-                eta = np.array([fit.linear_predictors(rows, which)[places, 0] for fit in fits[k]])
-                scores.append(self._score(held, eta, weights))
+                models = np.array([_parameters(fit, data.n_columns)[places] for fit in fits[k]])
+                present = partial(_rebuild, rows.X.source[which])
+                scores.append(self._score(held, models, weights, present))
         if scores:
             return _Validation(mse, np.mean(scores, axis=0))
         spread: Array = np.array(variances).T[:, None]
@@ -224,12 +244,17 @@ class RidgeCV(RidgeBase):
     def _group(self, scores: Array) -> Array:
         return scores if self.alpha_per_target else scores.mean(axis=0, keepdims=True)
 
-    def _score(self, truth: Array, predictions: Array, weights: Array) -> Array:
-        """``scoring`` for each group and alpha. Predictions are (targets, alphas, rows)."""
+    def _score(
+        self, truth: Array, fits: Array, weights: Array, present: Callable[[Array], Any] = _echo
+    ) -> Array:
+        """``scoring`` for each group and alpha.
+
+        ``fits`` is indexed by target and alpha, and ``present`` makes one into (estimator, X).
+        """
         scorer = get_scorer(self.scoring)
         extra = {} if (weights == 1).all() else {"sample_weight": weights}
         groups = range(len(truth)) if self.alpha_per_target or len(truth) == 1 else [slice(None)]
-        by_alpha = predictions.swapaxes(0, 1)
+        by_alpha = fits.swapaxes(0, 1)
         return np.array(
-            [[scorer(_Echo(), fit[g].T, truth[g].T, **extra) for fit in by_alpha] for g in groups]
+            [[scorer(*present(fit[g]), truth[g].T, **extra) for fit in by_alpha] for g in groups]
         )

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.model_selection import KFold, LeaveOneOut
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -137,3 +138,16 @@ def test_a_row_that_alone_decides_an_unpenalised_column_is_named(shape):
 def test_bad_alphas_are_refused(alphas):
     with pytest.raises(ValueError, match="alphas must be"):
         RidgeCV(alphas).fit(T, T_Y)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_callable_scorer_sees_each_folds_model_and_rows(store):
+    X, y = make_data(30, 4)
+
+    def scorer(model, rows, truth):
+        emphasis = np.abs(rows @ np.arange(4))
+        return -np.mean(emphasis * (model.predict(rows) - truth) ** 2) - np.abs(model.coef_).sum()
+
+    options = {"alphas": [1, 100, 10], "cv": 3, "scoring": scorer}
+    ours, theirs = RidgeCV(**options).fit(store(X), y), linear_model.RidgeCV(**options).fit(X, y)
+    assert_allclose([ours.alpha_, ours.best_score_], [theirs.alpha_, theirs.best_score_])
