@@ -7,14 +7,16 @@ from fastreg.kernels.jit import kernel
 
 
 class Search(NamedTuple):
-    """The state of either method. Slopes are negative gradients, kept up by recurrence."""
+    """The state of either method. Slopes are negative gradients, kept up by recurrence.
+
+    The caller preconditions, by its choice of the variables' units.
+    """
 
     coefs: Array
     slopes: Array
     direction: Array  # the vector whose product with G the next step needs
     ridge: Array
-    scales: Array  # the inverse of a diagonal preconditioner
-    costs: Array  # the error is ½·Σ costs·slopes²
+    costs: Array  # the error is ½·Σ (costs·slopes)²
     last_coefs: Array  # gradient descent's last point before momentum, and the slopes there
     last_slopes: Array
     memory: Array  # the steepest curvature met, and the steps since the momentum was reset
@@ -22,14 +24,14 @@ class Search(NamedTuple):
 
 @kernel
 def _conjugate(search: Search, product: Array, descent: float, curvature: float) -> None:
-    coefs, slopes, direction, scales = search.coefs, search.slopes, search.direction, search.scales
+    coefs, slopes, direction = search.coefs, search.slopes, search.direction
     length, next_descent = descent / curvature, 0.0
     for j in range(len(coefs)):
         coefs[j] += length * direction[j]
         slopes[j] -= length * product[j]
-        next_descent += scales[j] * slopes[j] ** 2
+        next_descent += slopes[j] ** 2
     for j in range(len(coefs)):
-        direction[j] = scales[j] * slopes[j] + next_descent / descent * direction[j]
+        direction[j] = slopes[j] + next_descent / descent * direction[j]
 
 
 @kernel
@@ -41,13 +43,13 @@ def _accelerate(search: Search, product: Array, descent: float, curvature: float
     for j in range(len(coefs)):
         progress += slopes[j] * (coefs[j] + length * direction[j] - search.last_coefs[j])
     memory[1] = memory[1] + 1 if progress > 0 else 0  # momentum that leads uphill is dropped
-    momentum = memory[1] / (memory[1] + 3)
+    momentum = max(memory[1] - 1, 0) / (memory[1] + 2)
     for j in range(len(coefs)):
         coef, slope = coefs[j] + length * direction[j], slopes[j] - length * product[j]
         coefs[j] = coef + momentum * (coef - search.last_coefs[j])
         slopes[j] = slope + momentum * (slope - search.last_slopes[j])
         search.last_coefs[j], search.last_slopes[j] = coef, slope
-        direction[j] = search.scales[j] * slopes[j]
+        direction[j] = slopes[j]
 
 
 @kernel
@@ -57,7 +59,7 @@ def step(search: Search, product: Array, is_conjugate: bool) -> float:
     descent = curvature = error = 0.0
     for j in range(len(slopes)):
         product[j] += search.ridge[j] * direction[j]
-        descent += search.scales[j] * slopes[j] ** 2
+        descent += slopes[j] ** 2
         curvature += direction[j] * product[j]
     if not (descent > 0 and curvature > 0):
         return 0.0
@@ -66,7 +68,7 @@ def step(search: Search, product: Array, is_conjugate: bool) -> float:
     else:
         _accelerate(search, product, descent, curvature)
     for j in range(len(slopes)):
-        error += search.costs[j] * slopes[j] ** 2
+        error += (search.costs[j] * slopes[j]) ** 2
     return 0.5 * error
 
 

@@ -123,7 +123,7 @@ def _geometric_sum(gain: float, count: int) -> float:
     if gain * count > 0.01:
         return math.expm1(min(count * math.log1p(gain), 300.0)) / gain
     total = 1.0  # the binomial series is exact to rounding here, at a fraction of the cost
-    for k in (6, 5, 4, 3, 2, 1):
+    for k in range(6, 0, -1):
         total = 1 + total * (gain * (count - k) * (1 / (k + 1)))
     return count * total
 

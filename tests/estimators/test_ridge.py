@@ -172,3 +172,26 @@ def test_nist_problems_get_within_a_digit_of_lapack(public_data, store, solver):
         fits = np.array([[model.intercept_, *model.coef_], [mean - means @ lapack, *lapack]])
         errors = abs(fits[:, 1 - has_intercept :] / case["coef"] - 1).max(axis=1).clip(1e-15)
         assert errors[0] <= 10 * errors[1], name
+
+
+@every_solver
+@pytest.mark.parametrize("copies", [1, 60])
+@pytest.mark.parametrize("alpha", [0, 4])
+@pytest.mark.parametrize("x_unit", [1e-100, 1e100])
+@pytest.mark.parametrize("y_unit", [1e-100, 1, 1e100])
+def test_extreme_units(solver, copies, alpha, x_unit, y_unit):
+    X = np.tile(T, copies) * x_unit
+    model = Ridge(alpha * copies * x_unit**2, solver=solver, tol=1e-16).fit(X, T_Y * y_unit)
+    expected = np.tile([3, -1], copies) / copies / (2 if alpha else 1)
+    assert_allclose(model.coef_ * x_unit / y_unit, expected, rtol=1e-7)
+
+
+@every_solver
+def test_a_huge_alpha_does_not_give_zeros(solver):
+    assert_allclose(Ridge(4e9, solver=solver).fit(T, T_Y).coef_, [3e-9, -1e-9])
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e170])
+def test_a_later_target_that_cannot_be_squared_is_named(unit):
+    with pytest.raises(ValueError, match="column 1 are too small or large to square"):
+        Ridge().fit(T, np.c_[T_Y, T_Y * unit])

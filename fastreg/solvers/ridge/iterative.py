@@ -31,26 +31,41 @@ def _minimise(
 ) -> tuple[float, float, float, int]:
     """Improve ``coefs`` in place. Returns the loss, the gap, the error and the number of steps."""
     tol, max_iter = system.settings.tol, system.settings.max_iter
-    ridge, squares, goal = alpha * system.l2, system.norms**2, 0.5 * tol * system.squares[target]
-    is_penalised = ridge > np.finfo(float).eps ** 2 * squares
+    ridge, norms, goal = alpha * system.l2, system.norms, 0.5 * tol * system.squares[target]
+    roots = np.sqrt(ridge)
+    is_penalised = roots > np.finfo(float).eps * norms
     strictness = max(tol, SMALLEST_SLOPE**2 / tol if tol else 1)
-    costs = 1 / np.where(is_penalised, ridge, strictness * squares)
-    # Steps in the penalty's own metric stay in the rows' span, and so end at the minimum norm.
-    keeps_span = (system.n_rows <= len(coefs) or not is_penalised.any()) and system.l2.all()
-    scales = 1 / (system.l2 if keeps_span else squares + ridge)
+    costs = 1 / np.where(is_penalised, roots, strictness**0.5 * norms)
+    units = _units(system, roots, is_penalised)
     steps, best = 0, np.inf
     while True:  # the recurrences drift, so their result is measured afresh
         loss, slopes, noise = _measure(system, coefs, target)
         slopes -= ridge * coefs
-        objective = loss + 0.5 * float(ridge @ coefs**2)
-        error = 0.5 * float(costs @ (np.abs(slopes) + noise * system.norms) ** 2)
-        if error <= goal or steps >= max_iter or not error < 0.5 * best:
-            gap = min(error, objective) if is_penalised.all() else np.inf
-            return loss, gap, error, max(steps, 1)
-        last = coefs.copy(), slopes.copy(), np.zeros(2)
-        search, best = Search(coefs, slopes, scales * slopes, ridge, scales, costs, *last), error
-        floor = 0.5 * float(costs @ (noise * system.norms) ** 2)
-        steps += _advance(system, search, is_conjugate, max(goal / 2, floor), max_iter - steps)
+        error = _half_square(costs * (np.abs(slopes) + noise * norms))
+        # Even a start that meets the goal takes a step, or a large alpha would give all zeros.
+        if steps and (error <= goal or steps >= max_iter or not error < 0.5 * best):
+            objective = loss + _half_square(roots * coefs)
+            return loss, min(error, objective) if is_penalised.all() else np.inf, error, steps
+        point, slopes, best = coefs / units, slopes * units, error
+        last = point.copy(), slopes.copy(), np.zeros(2)
+        search = Search(point, slopes, slopes.copy(), (roots * units) ** 2, costs / units, *last)
+        aim = max(goal / 2, _half_square(costs * norms * noise))
+        steps += _advance(system, search, units, is_conjugate, aim, max_iter - steps)
+        coefs[:] = point * units
+
+
+def _units(system: System, roots: Array, is_penalised: Array) -> Array:
+    """Units in which no variable's curvature exceeds 1: they precondition, and prevent overflow."""
+    sizes = np.hypot(system.norms, roots)
+    if (system.n_rows <= len(sizes) or not is_penalised.any()) and system.l2.all():
+        # Steps in the penalty's own metric stay in the rows' span, and so end at the minimum norm.
+        metric = np.sqrt(system.l2)
+        sizes = metric * (sizes / metric).max()
+    return 1 / sizes
+
+
+def _half_square(vector: Array) -> float:
+    return 0.5 * float(vector @ vector)
 
 
 def _measure(system: System, coefs: Array, target: int) -> tuple[float, Array, float]:
@@ -60,15 +75,19 @@ def _measure(system: System, coefs: Array, target: int) -> tuple[float, Array, f
     return losses[0], pulls[0], system.residual_rounding(*point)[0]
 
 
-def _advance(system: System, search: Search, is_conjugate: bool, goal: float, most: int) -> int:
+def _advance(
+    system: System, search: Search, units: Array, is_conjugate: bool, goal: float, most: int
+) -> int:
     """Step until the error seems to meet ``goal``, and say how many steps that took."""
-    steps, error, product = 0, np.inf, np.empty(len(search.coefs))
-    while error > goal and steps < most:
+    steps, error, product = 0, np.inf, np.empty(len(units))
+    gram = system.gram * units * units[:, None] if system.moments else None
+    while not steps or (error > goal and steps < most):
         stop_if_abandoned()
-        if system.moments:
-            allowed = min(most - steps, CALL_WORK // system.gram.size)
-            count, error = run(search, system.gram, product, is_conjugate, goal, allowed)
+        if gram is None:
+            product = units * system.multiply(units * search.direction)
+            count, error = 1, step(search, product, is_conjugate)
         else:
-            count, error = 1, step(search, system.multiply(search.direction), is_conjugate)
+            allowed = min(most - steps, CALL_WORK // gram.size)
+            count, error = run(search, gram, product, is_conjugate, goal, allowed)
         steps += count
     return steps

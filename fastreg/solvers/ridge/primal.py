@@ -80,10 +80,11 @@ def _plain_gaps(
     system: System, alphas: Array, coefs: Array, losses: Array, slopes: Array, noise: Array
 ) -> Array:
     """The residual as dual point gives a gap of ½·Σ slope²/(alpha·l2), and zero the objective."""
-    ridges, bounds = alphas[:, None] * system.l2, np.abs(slopes) + noise[:, None] * system.norms
+    roots = np.sqrt(alphas[:, None] * system.l2)
+    bounds = np.abs(slopes) + noise[:, None] * system.norms
     with np.errstate(over="ignore"):
-        terms = np.divide(bounds**2, ridges, np.full(slopes.shape, np.inf), where=ridges > 0)
-        objectives = losses + noise**2 / ROUNDING + 0.5 * np.vecdot(ridges, coefs**2)
+        terms = np.divide(bounds, roots, np.full(slopes.shape, np.inf), where=roots > 0) ** 2
+        objectives = losses + noise**2 / ROUNDING + 0.5 * np.square(roots * coefs).sum(axis=1)
         return np.minimum(0.5 * terms.sum(axis=1), objectives)
 
 

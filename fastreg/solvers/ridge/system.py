@@ -11,7 +11,7 @@ from fastreg._types import Array
 from fastreg.caching import cached_property
 from fastreg.data.dataset import InMemory
 from fastreg.data.matrix import Columns
-from fastreg.data.moments import Moments
+from fastreg.data.moments import SMALLEST_VARIANCE, Moments
 from fastreg.data.rows import Rows
 from fastreg.data.sparse import SparseMatrix
 from fastreg.solvers.ridge.dual import Dual
@@ -90,9 +90,14 @@ class System:
         self.frame = self.frame._replace(target_means=self.frame.has_intercept * means)
         with np.errstate(all="ignore"):
             losses, self.products = self.measure(np.zeros((count, len(self.l2))), np.arange(count))
-        if not np.isfinite(losses).all():
-            raise ValueError("the values of y are too large to square: rescale it")
-        self.squares = 2 * losses
+            self.squares = 2 * losses
+        varies = (targets != self.frame.target_means)[weights > 0].any(axis=0)
+        unusable = varies & ~((self.squares > SMALLEST_VARIANCE) & (self.squares < np.inf))
+        if unusable.any():
+            raise ValueError(
+                f"the values of y's column {unusable.argmax()} are too small or large to square: "
+                "rescale it"
+            )
 
     def measure(self, coefs: Array, targets: Array) -> tuple[Array, Array]:
         """The loss and its negative gradient at each row of ``coefs``, from one pass."""
