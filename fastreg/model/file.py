@@ -257,7 +257,9 @@ def _read_schema(document: Any) -> Schema:
     )
     _require(0 < len(set(terms)) == len(terms), "there must be terms, and none listed twice")
     offset = (offsets[0] or None) if offsets else None
-    return Schema(tuple(inputs), terms, bool(offsets), offset, _get(document, "named", bool))
+    named = _get(document, "named", bool)
+    _require(named or not any(levels), "a model with categories must be 'named'")
+    return Schema(tuple(inputs), terms, bool(offsets), offset, named)
 
 
 def _read_input(entry: Any, place: str) -> Input:
