@@ -23,6 +23,11 @@ def is_masked(values: Any) -> bool:
     return isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)
 
 
+def is_dask(value: Any) -> bool:
+    """Whether a value is a Dask array, data frame or series, without importing Dask."""
+    return hasattr(type(value), "__dask_graph__") and hasattr(value, "ndim")
+
+
 def as_floats(values: Any, name: str) -> Array:
     """A float32 or float64 array, without a copy if it already is one. Missing values are NaN."""
     if is_masked(values):
@@ -61,6 +66,8 @@ def as_matrix(X: Any) -> Matrix:
     """Wrap an array, a sparse matrix or a table of numbers. Its values are checked when read."""
     if isinstance(X, Matrix):
         return X
+    if is_dask(X):
+        raise TypeError("this needs X in memory, not a Dask collection: pass X.compute()")
     values = X if sparse.issparse(X) else _dense_values(X)
     if values.ndim != 2:
         raise ValueError(
@@ -190,6 +197,13 @@ def as_weights(sample_weight: Any, n_rows: int, first_row: int = 0) -> Array:
     return weights
 
 
+def missing_labels(labels: Array) -> Array:
+    """Where labels are NaN, infinite or None."""
+    if labels.dtype == object:
+        return np.array([label is None or label != label for label in labels], bool)
+    return ~np.isfinite(labels) if labels.dtype.kind == "f" else labels != labels
+
+
 def as_labels(y: Any, n_rows: int, name: str = "y") -> tuple[Array, Array]:
     """The sorted classes of y, and each row's place among them as a float."""
     if is_masked(y):
@@ -197,12 +211,7 @@ def as_labels(y: Any, n_rows: int, name: str = "y") -> tuple[Array, Array]:
     labels = check_length(np.asarray(y), name, n_rows)
     if labels.dtype.kind == "c" or (labels.dtype == object and _has_complex(labels)):
         raise ValueError(f"Complex data not supported: {name} must hold labels")
-    if hasattr(y, "isna"):
-        missing = np.asarray(y.isna())
-    elif labels.dtype == object:
-        missing = np.array([label is None or label != label for label in labels])
-    else:
-        missing = ~np.isfinite(labels) if labels.dtype.kind == "f" else labels != labels
+    missing = np.asarray(y.isna()) if hasattr(y, "isna") else missing_labels(labels)
     if missing.any():
         raise ValueError(f"{name} has a missing label (NaN, inf or None) in row {missing.argmax()}")
     try:

@@ -72,10 +72,16 @@ def _check_workers(client: Any, address: str, timeout: float) -> None:
             f"the Dask scheduler at {address} has no workers: start one with "
             f"`dask worker {address}`"
         ) from None
-    found = client.get_versions(packages=["fastreg"])
-    for place, own in {address: found["scheduler"], **found["workers"]}.items():
-        if (version := own["packages"]["fastreg"]) != fastreg.__version__:
+
+    def version() -> str | None:  # nested, so that it travels whole to where fastreg is absent
+        try:
+            return __import__("fastreg").__version__
+        except ImportError:
+            return None
+
+    for place, found in {address: client.run_on_scheduler(version), **client.run(version)}.items():
+        if found != fastreg.__version__:
             raise ConnectionError(
-                f"{place} has {f'fastreg {version}' if version else 'no fastreg'}: install "
+                f"{place} has {f'fastreg {found}' if found else 'no fastreg'}: install "
                 f"{fastreg.__version__} on the scheduler and on every worker"
             )

@@ -27,18 +27,22 @@ BLOCK_VALUES = (2**17, 2**22)
 
 
 def add(first: Any, second: Any) -> Any:
-    """Merge two summaries: named tuples field by field, anything else with ``+``."""
+    """Merge two summaries: named tuples field by field, anything else with ``+``.
+
+    None is the summary of nothing.
+    """
+    if first is None or second is None:
+        return second if first is None else first
     if isinstance(first, tuple):
         merged = map(add, first, second)
         return type(first)(*merged) if hasattr(first, "_fields") else tuple(merged)
-    return None if first is None else first + second
+    return first + second
 
 
 def add_all(summaries: Iterable[Summary]) -> Summary:
     """Merge summaries in order, holding two at a time."""
-    remaining = iter(summaries)
-    total = next(remaining)
-    for summary in remaining:
+    total: Any = None
+    for summary in summaries:
         total = add(total, summary)
     return total
 

@@ -1,7 +1,12 @@
 """Choosing the storage for whatever is passed as X."""
 
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data.checks import is_dask
 from fastreg.data.dataset import Dataset, InMemory, Source
 from fastreg.data.moments import Moments
 
@@ -10,9 +15,22 @@ def open_data(
     X: Any, y: Any, sample_weight: Any, offset: Any, classify: bool, threads: int
 ) -> Dataset | Moments:
     """The data behind the arguments of `fit_path`."""
+    if is_dask(X):
+        from fastreg.data.partitioned import Partitioned  # loads Dask
+
+        return Partitioned(X, y, sample_weight, offset, classify, threads)
     if not isinstance(X, Source | Dataset | Moments):
         return InMemory.of(X, y, sample_weight, offset, classify, threads)
     for name, value in {"y": y, "sample_weight": sample_weight, "offset": offset}.items():
         if value is not None:
             raise ValueError(f"a scan or Moments carries its own {name}: do not pass another")
     return X.open(classify, threads) if isinstance(X, Source) else X
+
+
+def predict_lazily(
+    predict: Callable[..., Array], X: Any, offset: Any, shape: tuple[int, ...], dtype: Any = float
+) -> Any:
+    """``predict`` over a Dask collection, as a Dask array whose rows each have ``shape``."""
+    from fastreg.data.lazy_predictions import map_rows  # loads Dask
+
+    return map_rows(predict, X, offset, np.empty((0, *shape), dtype))

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from fastreg._types import Array
-from fastreg.data.checks import MAX_GRAM, Names, describe_column, refuse_non_finite
+from fastreg.data.checks import MAX_GRAM, Names, describe_column, is_dask, refuse_non_finite
 from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.rows import Rows
 from fastreg.kernels.dense import add_outer
 from fastreg.threads import serial_blas, thread_count
 
+FORMAT_VERSION = 1
 # A variance under this has lost digits to underflow.
 SMALLEST_VARIANCE = 1e-280
 # Stands for a sum of squares that underflowed to zero, so that it is not taken for a constant's.
@@ -125,7 +126,8 @@ class Moments:
 
     It holds the weighted means m and the scatter matrix S = Σᵢ wᵢ·(zᵢ − m)(zᵢ − m)′ of
     z = (x, y), so its size depends on the columns alone. Summaries merge with ``+`` and can be
-    pickled. `fit_path` takes one in place of X and y, and `cv_path` takes one for each fold.
+    pickled, in a form that later versions of fastreg open. `fit_path` takes one in place of X and
+    y, and `cv_path` takes one for each fold.
 
     Attributes
     ----------
@@ -143,11 +145,17 @@ class Moments:
 
         Parameters
         ----------
-        X : array, sparse matrix or table, of shape (rows, columns)
+        X : array, sparse matrix, table or Dask collection, of shape (rows, columns)
         y : array of shape (rows,)
         sample_weight : array of shape (rows,), optional
         """
-        data = InMemory(Rows.of(X, y, sample_weight), threads=thread_count(None))
+        data: Dataset
+        if is_dask(X):
+            from fastreg.data.partitioned import Partitioned  # loads Dask
+
+            data = Partitioned(X, y, sample_weight, None, False, 1)
+        else:
+            data = InMemory(Rows.of(X, y, sample_weight), threads=thread_count(None))
         with serial_blas():
             return data.reduce(cls.of_rows)
 
@@ -202,3 +210,37 @@ class Moments:
 
     def __radd__(self, other: Any) -> "Moments":
         return self if other == 0 else NotImplemented  # lets sum() start
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The stored form: a version, and plain values that name no other class of fastreg's."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "rows": self.centre.rows,
+            "weight": self.centre.weight,
+            "names": self.names,
+            "origin": _packed(self.centre.origin),
+            "shift": _packed(self.centre.shift),
+            "scatter": _packed(self.scatter),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (version := state.get("format_version")) not in range(1, FORMAT_VERSION + 1):
+            raise ValueError(
+                f"these Moments are stored in format {version}, and this fastreg reads up to "
+                f"{FORMAT_VERSION}: upgrade fastreg"
+            )
+        origin, shift, scatter = (_unpacked(state[key]) for key in ("origin", "shift", "scatter"))
+        vars(self).update(
+            centre=Centre(state["rows"], state["weight"], origin, shift),
+            scatter=scatter.reshape(len(origin), len(origin)),
+            names=state["names"],
+        )
+
+
+def _packed(values: Array) -> bytes:
+    """NumPy's own pickles name its private modules, which move between versions."""
+    return values.astype("<f8", copy=False).tobytes()
+
+
+def _unpacked(stored: bytes) -> Array:
+    return np.frombuffer(stored, "<f8").astype(np.float64)

@@ -1,14 +1,18 @@
 """What the estimators share: reading scikit-learn's inputs, predicting, and model files."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import fields, replace
-from typing import Any
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax
 from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, check_array, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -18,7 +22,9 @@ from fastreg import errors
 from fastreg._types import Array
 from fastreg.data import checks
 from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.intake import open_data, predict_lazily
 from fastreg.data.matrix import Matrix
+from fastreg.data.rows import Rows
 from fastreg.data.schema import Schema
 from fastreg.model.fit import solve_path
 from fastreg.model.model import Model, mean_response
@@ -27,11 +33,26 @@ from fastreg.solvers.problem import Fit
 from fastreg.solvers.settings import Settings
 from fastreg.threads import thread_count
 
+Data = TypeVar("Data", bound=Dataset)
+Method = TypeVar("Method", bound=Callable[..., Any])
+
 _SETTINGS = [field.name for field in fields(Settings)]
 
 
 class ConvergenceWarning(errors.ConvergenceWarning, exceptions.ConvergenceWarning):
     """Caught by filters for fastreg's warning, and by those for scikit-learn's."""
+
+
+def lazy_on_dask(method: Method) -> Method:
+    """Let a method that predicts take a Dask collection, and give a Dask array."""
+
+    @wraps(method)
+    def either(self: "LinearEstimator", X: Any, *offset: Any, **named: Any) -> Any:
+        if checks.is_dask(X):
+            return self._lazily(either, X, *offset, **named)
+        return method(self, X, *offset, **named)
+
+    return cast(Method, either)
 
 
 class LinearEstimator(BaseEstimator):
@@ -51,6 +72,11 @@ class LinearEstimator(BaseEstimator):
 
     def _matrix(self, X: Any, reset: bool) -> Matrix:
         """X in fastreg's own form, with its width and names recorded or compared."""
+        if checks.is_dask(X):
+            raise TypeError(
+                f"{type(self).__name__} needs its rows in memory, not a Dask collection: pass "
+                "X.compute(), or use ElasticNet or LogisticRegression"
+            )
         values = X
         is_plain = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and X.ndim == 2 and X.size
         if not (is_plain or sparse.issparse(X) or checks.is_masked(X) or checks.column_names(X)):
@@ -75,6 +101,52 @@ class LinearEstimator(BaseEstimator):
         if np.asarray(y).ndim == 2:
             y = column_or_1d(y, warn=True)
         return self._rows(self._matrix(X, reset=True), y, sample_weight, offset, classify)
+
+    def _open(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, classify: bool = False
+    ) -> Dataset:
+        """As `_dataset`, for an estimator that can leave its rows with Dask."""
+        if not checks.is_dask(X):
+            return self._dataset(X, y, sample_weight, offset, classify)
+        self._require_target(y)
+        threads = thread_count(getattr(self, "n_jobs", None))
+        data = open_data(X, y, sample_weight, offset, classify, threads)
+        assert isinstance(data, Dataset)
+        self._check_columns(X, reset=True)
+        self._has_offset = data.has_offset
+        return data
+
+    def _check_columns(self, X: Any, reset: bool) -> None:
+        """Record or compare a Dask collection's width and names, without computing it."""
+        from fastreg.data.chunks import stand_in  # loads Dask
+
+        validate_data(self, stand_in(X), reset=reset, skip_check_array=True)
+
+    def _lazily(self, method: Any, X: Any, offset: Any = None) -> Any:
+        predict, like = self._for_chunks(method, X, offset)
+        return predict_lazily(predict, X, offset, like.shape[1:], like.dtype)
+
+    def _for_chunks(self, method: Any, X: Any, offset: Any) -> tuple[Any, Array]:
+        """A predicting method of the model as it is now, and what it would give for no rows."""
+        check_is_fitted(self, "coef_")
+        self._check_columns(X, reset=False)
+        nameless = copy(self)
+        nameless.__dict__.pop("feature_names_in_", None)
+        row = np.zeros((1, self.n_features_in_))
+        like = method(nameless, row, *([] if offset is None else [[0]]))[:0]
+        return partial(method, copy(self) if checks.column_names(X) else nameless), like
+
+    def _to_score(
+        self, method: str, X: Any, y: Any, sample_weight: Any, offset: Any = None
+    ) -> Sequence[Any]:
+        """y, the results of a predicting method and the weights, as scikit-learn's scores need."""
+        if not checks.is_dask(X):
+            return y, getattr(self, method)(X, *([] if offset is None else [offset])), sample_weight
+        from fastreg.data.lazy_predictions import beside_targets  # loads Dask
+
+        self._require_target(y)
+        predict, like = self._for_chunks(getattr(type(self), method), X, offset)
+        return beside_targets(predict, like, X=X, y=y, sample_weight=sample_weight, offset=offset)
 
     def _rows(
         self, X: Matrix, y: Any, sample_weight: Any, offset: Any = None, classify: bool = False
@@ -158,9 +230,15 @@ class LinearEstimator(BaseEstimator):
 class LinearRegressor(RegressorMixin, LinearEstimator):
     """A least-squares estimator."""
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """X·coef_ + intercept_, for each row of X."""
         return self._linear_predictor(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², the share of y's variance that the predictions explain."""
+        y, predictions, weights = self._to_score("predict", X, y, sample_weight)
+        return r2_score(y, predictions, sample_weight=weights)
 
 
 class LinearClassifier(ClassifierMixin, LinearEstimator):
@@ -170,22 +248,29 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
 
     def _classified(self, X: Any, y: Any, sample_weight: Any) -> InMemory:
         """The checked rows, weighted by ``class_weight``. Sets ``classes_``."""
-        data = self._dataset(X, y, sample_weight, classify=True)
+        return self._weigh_classes(self._dataset(X, y, sample_weight, classify=True))
+
+    def _weigh_classes(self, data: Data) -> Data:
         assert data.classes is not None
         if data.classes.dtype.kind in "fO":
             check_classification_targets(
                 data.classes[: 20 if data.classes.dtype == object else None]
             )
-        self.classes_, rows = data.classes, data.rows
+        self.classes_ = classes = data.classes
         if (class_weight := getattr(self, "class_weight", None)) is None:
             return data
-        codes = rows.y.astype(np.intp)
+        totals = data.reduce(partial(_weight_by_class, len(classes)))
         by_class = compute_class_weight(
-            class_weight, classes=data.classes, y=data.classes[codes], sample_weight=rows.weights
+            class_weight, classes=classes, y=classes, sample_weight=totals
         )
-        weights = checks.as_weights(rows.weights * by_class[codes], len(rows))
-        return data.map(lambda rows: replace(rows, weights=weights))
+        return cast(Data, data.map(partial(_reweigh, by_class)))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose label is predicted."""
+        y, predictions, weights = self._to_score("predict", X, y, sample_weight)
+        return accuracy_score(y, predictions, sample_weight=weights)
+
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Array:
         """The log odds of ``classes_[1]`` or, with more classes, each one's linear predictor."""
         eta = self._linear_predictor(X)
@@ -195,15 +280,27 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
         eta = self._linear_predictor(X)
         return np.hstack([np.zeros_like(eta), eta]) if eta.shape[1] == 1 else eta
 
+    @lazy_on_dask
     def predict(self, X: Any) -> Array:
         """Each row's likeliest label."""
         likeliest = self._scores(X).argmax(axis=1)
         return self.classes_[likeliest]
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Array:
         """Each row's probability of each of ``classes_``."""
         return mean_response("multinomial", self._scores(X))
 
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`, accurate where that underflows."""
         return log_softmax(self._scores(X), axis=1)
+
+
+def _weight_by_class(n_classes: int, rows: Rows) -> Array:
+    return np.bincount(rows.y.astype(np.intp), rows.weights, n_classes)
+
+
+def _reweigh(by_class: Array, rows: Rows) -> Rows:
+    weights = rows.weights * by_class[rows.y.astype(np.intp)]
+    return replace(rows, weights=checks.as_weights(weights, len(rows), rows.first))

@@ -1,5 +1,6 @@
 """`ElasticNet` and `Lasso`."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.sparse import csr_matrix
 from sklearn.utils import Tags
 
 from fastreg.data import checks
+from fastreg.data.dataset import Dataset
 from fastreg.estimators.base import LinearRegressor
 
 
@@ -86,21 +88,29 @@ class ElasticNet(LinearRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit one model for each column of y. Inputs are checked whatever ``check_input`` says."""
         self._require_target(y)
-        matrix = self._matrix(X, reset=True)
-        settings = self._settings(alphas=[checks.check_number(self.alpha, "alpha")])
-        targets = checks.as_vector(y, "y", matrix.shape[0], ndim=2)
+        alphas = [checks.check_number(self.alpha, "alpha")]
         paths = [
-            self._solve(self._rows(matrix, target, sample_weight), settings, self._warm_start(k))
-            for k, target in enumerate(np.atleast_2d(targets.T))
+            self._solve(data, self._settings(alphas=alphas), self._warm_start(k))
+            for k, data in enumerate(self._each_target(X, y, sample_weight))
         ]
         which = 0 if len(paths) == 1 else slice(None)
         self.coef_ = np.vstack([path.coefs.toarray() for path in paths])[which]
         intercepts = np.concatenate([path.intercepts for path in paths])
-        self.intercept_ = intercepts if targets.ndim == 2 and self.fit_intercept else intercepts[0]
+        is_table = (y if checks.is_dask(y) else np.asarray(y)).ndim == 2
+        self.intercept_ = intercepts if is_table and self.fit_intercept else intercepts[0]
         self.dual_gap_ = np.array([path.gaps[0] * path.null_objective for path in paths])[which]
         self.n_iter_ = [int(path.n_iter[0]) for path in paths][which]
         self._describe_path(paths[0])
         return self
+
+    def _each_target(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Dataset]:
+        if checks.is_dask(X):
+            from fastreg.data.chunks import columns_of  # loads Dask
+
+            return (self._open(X, target, sample_weight) for target in columns_of(y))
+        matrix = self._matrix(X, reset=True)
+        targets = checks.as_vector(y, "y", matrix.shape[0], ndim=2)
+        return (self._rows(matrix, target, sample_weight) for target in np.atleast_2d(targets.T))
 
     @property
     def sparse_coef_(self) -> csr_matrix:

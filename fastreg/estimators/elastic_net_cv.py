@@ -17,7 +17,7 @@ class _PathCV(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Cross-validate, and keep the fit to all rows. ``groups`` is as in `cv_path`."""
-        data = self._dataset(X, y, sample_weight)
+        data = self._open(X, y, sample_weight)
         settings = self._settings(l1_ratio=1.0)
         mixes = mixes_of(settings, getattr(self, "l1_ratio", 1.0), "l1_ratio")
         results = validator_for(self, data, mixes, groups).run(mixes, category=ConvergenceWarning)

@@ -6,10 +6,20 @@ from typing import Any, Self
 import numpy as np
 
 from fastreg._types import Array
-from fastreg.data.dataset import InMemory
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.rows import Rows
 from fastreg.estimators.base import LinearClassifier
 from fastreg.model.path import Path
 from fastreg.solvers.settings import Settings
+
+
+def total_weight(data: Dataset) -> float:
+    """Σw, which turns C into alpha."""
+    return _weight(data.rows) if isinstance(data, InMemory) else data.reduce(_weight)
+
+
+def _weight(rows: Rows) -> float:
+    return rows.weights.sum()
 
 
 class Logistic(LinearClassifier):
@@ -17,12 +27,12 @@ class Logistic(LinearClassifier):
 
     bounds: Any
 
-    def _settings_at(self, Cs: Array, data: InMemory, **given: Any) -> Settings:
+    def _settings_at(self, Cs: Array, weight: float, **given: Any) -> Settings:
         for C in Cs.tolist():
             if not (isinstance(C, Real) and float(C) > 0):
                 raise ValueError(f"C must be a number above 0, or inf for no penalty, not {C!r}")
         family = "multinomial" if len(self.classes_) > 2 else "binomial"
-        weight = data.rows.weights.sum() or 1.0  # the solver refuses a total of zero
+        weight = weight or 1.0  # the solver refuses a total of zero
         return self._settings(family=family, alphas=1 / (Cs.astype(float) * weight), **given)
 
     def _keep(self, path: Path, k: int) -> None:
@@ -104,8 +114,8 @@ class LogisticRegression(Logistic):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to labels of any type."""
-        data = self._classified(X, y, sample_weight)
-        settings = self._settings_at(np.array([self.C]), data)
+        data = self._weigh_classes(self._open(X, y, sample_weight, classify=True))
+        settings = self._settings_at(np.array([self.C]), total_weight(data))
         path = self._solve(data, settings, self._warm_start())
         self._keep(path, 0)
         self.dual_gap_, self.n_iter_ = path.gaps[0] * path.null_objective, path.n_iter

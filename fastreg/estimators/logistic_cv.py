@@ -1,19 +1,19 @@
 """`LogisticRegressionCV`."""
 
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, log_loss
 
 from fastreg._types import Array
 from fastreg.data import checks
 from fastreg.data.dataset import Dataset, InMemory
 from fastreg.errors import warn
 from fastreg.estimators.base import ConvergenceWarning
-from fastreg.estimators.logistic import Logistic, LogisticRegression
+from fastreg.estimators.logistic import Logistic, LogisticRegression, total_weight
 from fastreg.estimators.tuning import mixes_of, validator_for
+from fastreg.model.path import Path
 from fastreg.selection.result import choose, first_least
 from fastreg.selection.scores import Coefficients, score
 from fastreg.solvers.problem import Fit
@@ -111,8 +111,11 @@ class LogisticRegressionCV(Logistic):
         if self.use_legacy_attributes:
             raise ValueError("use_legacy_attributes must be False: only the new shapes are given")
         self._scorer()  # an unknown name fails before the work
-        data, Cs = self._classified(X, y, sample_weight), self._grid()
-        mixes = mixes_of(self._settings_at(Cs, data), self.l1_ratios, "l1_ratios")
+        self._check_dask_scoring(X)
+        unbalanced = self._open(X, y, sample_weight, classify=True)
+        data, Cs = self._weigh_classes(unbalanced), self._grid()
+        weight = total_weight(data)
+        mixes = mixes_of(self._settings_at(Cs, weight), self.l1_ratios, "l1_ratios")
         validator = validator_for(self, data, mixes, groups, penalise_sums=True)
         fits: dict[tuple[int, int], list[Fit]] = {}
 
@@ -120,8 +123,6 @@ class LogisticRegressionCV(Logistic):
             fits[fold, mix] = own
 
         results = validator.run(mixes, category=ConvergenceWarning, observe=keep)
-        weights = checks.as_weights(sample_weight, data.n_rows)
-        unbalanced = data.map(lambda rows: replace(rows, weights=weights))
         shape = validator.n_folds, len(mixes), len(Cs)
         scores, n_iter = np.empty(shape), np.empty(shape, int)
         paths = np.zeros((*shape, results[0].path.intercepts[0].size, data.n_columns + 1))
@@ -140,13 +141,23 @@ class LogisticRegressionCV(Logistic):
             self.C_, self.l1_ratio_ = float(ascending[k]), mixes[mix].l1_ratio
             self._keep(results[mix].path, k)
         else:
-            self._average_best(scores, paths, data, mixes[0].family)
+            self._average_best(scores, paths, results[0].path, weight)
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The ``scoring`` of the fitted model on these rows."""
+        self._check_dask_scoring(X)
+        if checks.is_dask(X) and self.scoring == "neg_log_loss":
+            y, chances, weights = self._to_score("predict_proba", X, y, sample_weight)
+            return -log_loss(y, chances, sample_weight=weights, labels=self.classes_)
+        if checks.is_dask(X):
+            return super().score(X, y, sample_weight)
         extra = {} if sample_weight is None else {"sample_weight": sample_weight}
         return self._scorer()(self, X, y, **extra)
+
+    def _check_dask_scoring(self, X: Any) -> None:
+        if checks.is_dask(X) and self.scoring not in (None, "accuracy", "neg_log_loss"):
+            raise ValueError('on Dask, scoring must be "accuracy" or "neg_log_loss"')
 
     def _scorer(self) -> Any:
         return get_scorer(self.scoring or "accuracy")
@@ -188,11 +199,11 @@ class LogisticRegressionCV(Logistic):
             )
         return mix, choose(errors[:, mix], self.rule)
 
-    def _average_best(self, scores: Array, paths: Array, data: InMemory, family: str) -> None:
+    def _average_best(self, scores: Array, paths: Array, path: Path, weight: float) -> None:
         places = [first_least(-fold.T.ravel()) for fold in scores]
         best, mix = np.divmod(places, scores.shape[1])
         mean = paths[np.arange(len(paths)), mix, best].mean(axis=0)
         self.coef_, self.intercept_ = mean[:, :-1], mean[:, -1]
         self.C_ = float(np.sort(self.Cs_)[best].mean())
-        self.l1_ratio_, weights = float(self.l1_ratios_[mix].mean()), data.rows.weights
-        self._describe(family, 1 / (self.C_ * weights.sum()), self.l1_ratio_, (weights > 0).sum())
+        self.l1_ratio_ = float(self.l1_ratios_[mix].mean())
+        self._describe(path.family, 1 / (self.C_ * weight), self.l1_ratio_, path.rows)

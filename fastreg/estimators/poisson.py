@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from fastreg._types import Array
 from fastreg.data import checks
-from fastreg.estimators.base import LinearEstimator
+from fastreg.estimators.base import LinearEstimator, lazy_on_dask
 from fastreg.model.model import mean_response
 
 
@@ -81,7 +81,7 @@ class PoissonRegressor(RegressorMixin, LinearEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit to counts. For rates, ``offset`` is the logarithm of each row's exposure."""
-        data = self._dataset(X, y, sample_weight, offset)
+        data = self._open(X, y, sample_weight, offset)
         alphas = [checks.check_number(self.alpha, "alpha")]
         path = self._solve(
             data, self._settings(family="poisson", alphas=alphas), self._warm_start()
@@ -91,10 +91,12 @@ class PoissonRegressor(RegressorMixin, LinearEstimator):
         self._describe_path(path)
         return self
 
+    @lazy_on_dask
     def predict(self, X: Any, offset: Any = None) -> Array:
         """Each row's mean count. A model that was fitted with an offset needs one."""
         return mean_response("poisson", self._linear_predictor(X, offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """D²: 1 − the model's deviance over that of predicting the mean of y for every row."""
-        return d2_tweedie_score(y, self.predict(X, offset), sample_weight=sample_weight, power=1)
+        y, predictions, weights = self._to_score("predict", X, y, sample_weight, offset)
+        return d2_tweedie_score(y, predictions, sample_weight=weights, power=1)

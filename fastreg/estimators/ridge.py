@@ -22,6 +22,13 @@ SKLEARN_SOLVERS = ("lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 DEFAULT_MAX_ITER = 100_000
 
 
+def with_target(data: Dataset, y: Array) -> Dataset:
+    """The same rows with another of their targets. Only those in memory have several."""
+    if not isinstance(data, InMemory):
+        return data
+    return InMemory(replace(data.rows, y=y), threads=data.threads)
+
+
 class RidgeBase(LinearRegressor):
     """What `Ridge` and `RidgeCV` share: several targets, and alpha as a penalty on sums."""
 
@@ -33,9 +40,14 @@ class RidgeBase(LinearRegressor):
         tags.target_tags.multi_output = True
         return tags
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[InMemory, Array]:
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, Array]:
         """The checked rows with the first target, and the targets in the shape given."""
         self._require_target(y)
+        if checks.is_dask(X):  # y stays where it is, so a single row stands for its shape
+            tail = (y if checks.is_dask(y) else np.asarray(y)).shape[1:]
+            if tail not in ((), (1,)):
+                raise ValueError(f"on Dask, {type(self).__name__} fits one column of y at a time")
+            return self._open(X, y, sample_weight), np.zeros((1, *tail))
         matrix = self._matrix(X, reset=True)
         targets = checks.as_vector(y, "y", matrix.shape[0], ndim=2)
         if not targets.size:
@@ -181,11 +193,10 @@ class Ridge(RidgeBase):
         return self
 
     def _fit_bounded(
-        self, first: Problem, data: InMemory, targets: Array, alphas: Array
+        self, first: Problem, data: Dataset, targets: Array, alphas: Array
     ) -> list[Fit]:
         fits: list[Fit] = []
         for k, y in enumerate(np.ascontiguousarray(np.atleast_2d(targets.T))):
-            own = InMemory(replace(data.rows, y=y), threads=data.threads)
-            problem = Problem(own, first.settings) if k else first
+            problem = Problem(with_target(data, y), first.settings) if k else first
             fits += problem.solve(alphas[[k]] / self._alpha_unit(first))
         return fits

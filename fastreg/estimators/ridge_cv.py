@@ -10,10 +10,14 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from fastreg._types import Array
-from fastreg.data.dataset import InMemory
+from fastreg.data.checks import as_matrix, is_dask
+from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.moments import Marginals
+from fastreg.data.rows import Rows
 from fastreg.errors import warn
 from fastreg.estimators.base import ConvergenceWarning
-from fastreg.estimators.ridge import Ridge, RidgeBase, check_alphas
+from fastreg.estimators.ridge import Ridge, RidgeBase, check_alphas, with_target
+from fastreg.selection.folds import Partition
 from fastreg.selection.result import first_least
 from fastreg.selection.scores import Coefficients
 from fastreg.selection.validator import CrossValidator
@@ -36,6 +40,12 @@ class _Validation(NamedTuple):
 
     errors: Array
     scores: Array
+
+
+def _targets_by_fold(folds: Partition, rows: Rows) -> tuple[Marginals, ...]:
+    labels, y = folds.assign(rows), as_matrix(rows.y[:, None])
+    weights = (rows.weights * (labels == k) for k in range(folds.count))
+    return tuple(Marginals.of_rows(Rows(y, rows.y, own)) for own in weights)
 
 
 class _Echo(RegressorMixin, BaseEstimator):
@@ -140,6 +150,8 @@ class RidgeCV(RidgeBase):
         is_exact = isinstance(cv, str) and cv == "loo" and groups is None
         if self.store_cv_results and not is_exact:
             raise ValueError("store_cv_results is only for leaving out single rows: use cv=None")
+        if is_dask(X) and (is_exact or self.scoring is not None):
+            raise ValueError("on Dask, RidgeCV takes a count of folds, as in cv=5, and no scoring")
         given = None if self.alphas is None else check_alphas(self.alphas, "alphas")
         data, targets = self._read(X, y, sample_weight)
         settings = self._settings(l1_ratio=0.0, alphas=GRID_LENGTH if given is None else given)
@@ -149,7 +161,8 @@ class RidgeCV(RidgeBase):
                 alphas = ridge_alphas(problem.system, GRID_LENGTH, None) * self._alpha_unit(problem)
             by_target, scaled = np.atleast_2d(targets.T), alphas / self._alpha_unit(problem)
             if is_exact:
-                validation = self._leave_one_out(problem, data.rows.weights, by_target, scaled)
+                weights = cast(InMemory, data).rows.weights
+                validation = self._leave_one_out(problem, weights, by_target, scaled)
             else:
                 validation = self._fold(data, by_target, settings, scaled, cv, groups)
             chosen = np.full(len(by_target), self._choose(alphas, validation))
@@ -202,14 +215,15 @@ class RidgeCV(RidgeBase):
 
     def _fold(
         self,
-        data: InMemory,
+        data: Dataset,
         targets: Array,
         settings: Settings,
         alphas: Array,
         cv: Any,
         groups: Any,
     ) -> _Validation:
-        if hasattr(cv, "split") and not isinstance(cv, str):  # every target gets the same folds
+        if isinstance(data, InMemory) and hasattr(cv, "split") and not isinstance(cv, str):
+            # Every target gets the same folds.
             extra = {} if groups is None else {"groups": groups}
             cv, groups = cv.split(data.rows.X.source, targets.T.squeeze(), **extra), None
         if isinstance(cv, Iterable) and not isinstance(cv, str):
@@ -221,12 +235,15 @@ class RidgeCV(RidgeBase):
             fits.setdefault(fold, []).append(Coefficients.of(found, data.n_columns))
 
         for y in np.ascontiguousarray(targets):
-            own = InMemory(replace(data.rows, y=y), threads=data.threads)
-            sums = self.convention == "sklearn"
+            own, sums = with_target(data, y), self.convention == "sklearn"
             validator = CrossValidator(own, settings, cv=cv, groups=groups, penalise_sums=sums)
             observe = None if self.scoring is None else remember
             errors.append(validator.run(category=ConvergenceWarning, observe=observe)[0].errors)
-        mse, scores, variances = np.array(errors)[:, places], [], []
+        mse = np.array(errors)[:, places]
+        if not isinstance(data, InMemory):
+            by_fold = data.reduce(partial(_targets_by_fold, cast(Partition, validator.folds)))
+            return self._explained(mse, [[y.squares[0] / y.centre.weight] for y in by_fold])
+        scores, variances = [], []
         for k in range(validator.n_folds):
             rows = cast(InMemory, validator.folds.validation(data, k)).rows
             which = np.flatnonzero(rows.weights)
@@ -238,6 +255,10 @@ class RidgeCV(RidgeBase):
                 scores.append(self._score(held, models, weights, present))
         if scores:
             return _Validation(mse, np.mean(scores, axis=0))
+        return self._explained(mse, variances)
+
+    def _explained(self, mse: Array, variances: list[list[Any]]) -> _Validation:
+        """Score by R², given each fold's variance of each target."""
         spread: Array = np.array(variances).T[:, None]
         return _Validation(mse, self._group((1 - mse / spread if spread.all() else -mse).mean(2)))
 

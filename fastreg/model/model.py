@@ -9,6 +9,7 @@ from scipy.sparse import csc_array
 
 from fastreg._types import Array
 from fastreg.data import checks
+from fastreg.data.intake import predict_lazily
 from fastreg.data.schema import Schema
 
 FAMILIES = ("gaussian", "binomial", "multinomial", "poisson")
@@ -91,9 +92,13 @@ class Model:
         ----------
         X : table, array or sparse matrix
             A pandas, Polars or Arrow table's columns are matched by name; others by position.
+            A Dask array or data frame gives a Dask array.
         offset : array of shape (rows,), optional
             Needed if the model was fitted with one, unless X has the offset's column.
         """
+        if checks.is_dask(X):
+            dtype = float if self.classes is None else self.classes.dtype
+            return predict_lazily(self.predict, X, offset, (), dtype)
         response = self._respond_to(X, offset)
         return response if self.classes is None else self.classes[response.argmax(axis=1)]
 
@@ -101,6 +106,8 @@ class Model:
         """Each row's probability of each of `classes`. The arguments are those of `predict`."""
         if self.classes is None:
             raise ValueError(f"a {self.family} model has no classes: use predict")
+        if checks.is_dask(X):
+            return predict_lazily(self.predict_proba, X, offset, self.classes.shape)
         return self._respond_to(X, offset)
 
     def respond(

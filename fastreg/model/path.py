@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 
 from fastreg._types import Array
 from fastreg.caching import cached_property
-from fastreg.data.checks import Names
+from fastreg.data.checks import Names, is_dask
+from fastreg.data.intake import predict_lazily
 from fastreg.data.schema import Schema
 from fastreg.model.model import Model, mean_response, read_rows, refuse_overflow
 from fastreg.solvers.problem import Fit, Problem
@@ -111,7 +112,8 @@ class Path:
         Parameters
         ----------
         X : array, sparse matrix or table
-            A table's columns are matched by name, if the path was fitted on one.
+            A table's columns are matched by name, if the path was fitted on one. A Dask
+            array or data frame gives a Dask array.
         offset : array of shape (rows,), optional
             Needed if the path was fitted with one.
 
@@ -119,6 +121,8 @@ class Path:
         -------
         ndarray of shape (rows, alphas), or (rows, alphas, classes) for "multinomial"
         """
+        if is_dask(X):
+            return predict_lazily(self.predict, X, offset, self.intercepts.shape)
         terms, offset = read_rows(self._schema, X, offset, self.intercepts.shape[1:])
         with np.errstate(all="ignore"):
             eta = self.linear_predictors(terms, offset)

@@ -6,7 +6,7 @@ import lzma
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,7 +15,7 @@ from pyarrow import csv
 
 from fastreg.data.tables.errors import show
 from fastreg.data.tables.header import find_header
-from fastreg.data.tables.table_file import Piece, TableFile
+from fastreg.data.tables.table_file import Piece, Span, TableFile
 from fastreg.data.tables.values import MISSING_TEXT, is_number
 
 PIECE_BYTES = 2**22
@@ -38,7 +38,7 @@ class CsvFile(TableFile):
 
     def __init__(self, path: str, expected: Collection[str], encoding: str) -> None:
         super().__init__(path)
-        self.encoding = encoding
+        self.encoding, self._is_utf8 = encoding, codecs.lookup(encoding).name.startswith("utf-8")
         lines = self._first_lines()
         header = find_header([line.decode("utf-8-sig", "replace") for line in lines], expected)
         if header is None:
@@ -55,12 +55,12 @@ class CsvFile(TableFile):
     @contextmanager
     def _open(self) -> Iterator[tuple[Callable[[int], bytes], Callable[[], int]]]:
         """Functions that read the text as UTF-8, and that tell the place on the disk."""
-        with open(self.path, "rb") as disk:
+        with open(self.location, "rb") as disk:
             stream: Any = disk
             try:
                 if codec := COMPRESSIONS.get(Path(self.path).suffix.lower()):
                     stream = _decompress(disk, codec)
-                if codecs.lookup(self.encoding).name.startswith("utf-8"):
+                if self._is_utf8:
                     yield stream.read, disk.tell
                 else:
                     text = io.TextIOWrapper(stream, self.encoding, newline="")
@@ -86,7 +86,28 @@ class CsvFile(TableFile):
             self._refuse_encoding(1)
         return text.splitlines(keepends=True)[: _count_lines(text[:MAX_TITLE_BYTES]) + 1]
 
-    def pieces(self, names: Sequence[str] = (), threads: int = 1) -> Iterator[Piece]:
+    def spans(self, size: int) -> list[Span]:
+        if Path(self.path).suffix.lower() in COMPRESSIONS or not self._is_utf8:
+            return [Span(0, None)]
+        lengths = [len(piece.content) for piece in self._all_pieces()]
+        starts = list(accumulate(lengths, initial=self._top_bytes))
+        step = max(1, size // self._piece_bytes)
+        return [Span(k, (starts[k], lengths[k : k + step])) for k in range(0, len(lengths), step)]
+
+    def pieces(
+        self, names: Sequence[str] = (), threads: int = 1, span: Span | None = None
+    ) -> Iterator[Piece]:
+        return self._pieces_of(span) if span and span.extent else self._all_pieces()
+
+    def _pieces_of(self, span: Span) -> Iterator[Piece]:
+        start, lengths = span.extent
+        with open(self.location, "rb") as disk:
+            disk.seek(start)
+            for number, length in enumerate(lengths, span.number):
+                text = disk.read(length)
+                yield Piece(number, _ended(text) if disk.tell() == self.size else text, disk.tell())
+
+    def _all_pieces(self) -> Iterator[Piece]:
         with self._open() as (read, tell):
             rest, number = b"", 0
             while len(rest) < self._top_bytes and (more := read(self._top_bytes)):
@@ -101,10 +122,9 @@ class CsvFile(TableFile):
                 rest = text[end:]
                 if len(rest) > MAX_ROW_BYTES:
                     self._refuse_row(self._first_line(number), rest)
-        if rest := rest.removesuffix(b"\x1a"):  # which ends files from DOS
-            rest += b"" if rest.endswith(b"\n") else b"\n"
-            if (end := self._end_of_rows(rest)) < len(rest):
-                self._refuse_row(self._first_line(number) + _count_lines(rest[:end]), rest[end:])
+        rest = _ended(rest)
+        if (end := self._end_of_rows(rest)) < len(rest):
+            self._refuse_row(self._first_line(number) + _count_lines(rest[:end]), rest[end:])
         if rest or not number:
             yield Piece(number, rest, self.size)
 
@@ -235,6 +255,12 @@ class CsvFile(TableFile):
 
 def _decompress(disk: Any, codec: str) -> Any:
     return lzma.LZMAFile(disk) if codec == "xz" else pa.input_stream(disk, codec)
+
+
+def _ended(text: bytes) -> bytes:
+    """A file's last rows, with a line end and without the mark that ends files from DOS."""
+    text = text.removesuffix(b"\x1a")
+    return text + b"\n" if text and not text.endswith(b"\n") else text
 
 
 def _count_lines(text: bytes) -> int:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pyarrow as pa
 from pyarrow import parquet
 
-from fastreg.data.tables.table_file import Piece, TableFile
+from fastreg.data.tables.table_file import Piece, Span, TableFile
 
 PIECE_VALUES = 2**20
 MAX_PIECE_ROWS = 2**16
@@ -30,17 +30,32 @@ class ParquetFile(TableFile):
 
     @contextmanager
     def _open(self) -> Iterator[parquet.ParquetFile]:
-        with open(self.path, "rb"):  # so that a refusal is not taken for damage
+        with open(self.location, "rb"):  # so that a refusal is not taken for damage
             pass
         try:
-            with pa.OSFile(self.path) as disk:
+            with pa.OSFile(self.location) as disk:
                 yield parquet.ParquetFile(
                     disk, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True
                 )
         except (pa.ArrowException, OSError, UnicodeError, binascii.Error) as error:
             raise ValueError(f"{self.path} is truncated, corrupt or not Parquet: {error}") from None
 
-    def pieces(self, names: Sequence[str], threads: int = 1) -> Iterator[Piece]:
+    def spans(self, size: int) -> list[Span]:
+        with self._open() as file:
+            lengths = [file.metadata.row_group(k).num_rows for k in range(file.num_row_groups)]
+        spans, first, start, held = [], 0, 0, 0
+        for stop, length in enumerate(lengths, 1):
+            held += length
+            if held * len(self.names) * 8 >= size or stop == len(lengths):
+                spans.append(Span(first, range(start, stop), held))
+                first, start, held = first + held, stop, 0
+        if first != self.n_rows:
+            raise ValueError(f"{self.path} is corrupt, or changed while it was being read")
+        return spans or [Span(0, range(0), 0)]
+
+    def pieces(
+        self, names: Sequence[str], threads: int = 1, span: Span | None = None
+    ) -> Iterator[Piece]:
         stored = [self._stored_names[self.places[name]] for name in names]
         with self._open() as file:
             if file.metadata.num_rows != self.n_rows:
@@ -48,14 +63,15 @@ class ParquetFile(TableFile):
             if not self.n_rows:
                 table = file.schema_arrow.empty_table().select(stored)
                 yield Piece(0, table.rename_columns(names), self.size)
-            row = 0  # a piece's number is that of its first row
-            for group in range(file.num_row_groups):
+            first, groups, n_rows = span or Span(0, range(file.num_row_groups), self.n_rows)
+            row = first  # a piece's number is that of its first row
+            for group in groups:
                 for batch in file.iter_batches(self._piece_rows, [group], stored, threads > 1):
                     table = pa.Table.from_batches([batch]).select(stored).rename_columns(names)
                     yield Piece(row, table, self.size * (row + len(table)) // self.n_rows)
                     row += len(table)
-            if row != self.n_rows:
-                raise OSError(f"it has {row:,} of its {self.n_rows:,} rows")
+            if row - first != n_rows:
+                raise OSError(f"only {row - first:,} of {n_rows:,} rows are there")
 
     def parse(self, piece: Piece, names: Sequence[str]) -> pa.Table:
         return piece.content

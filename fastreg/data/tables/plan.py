@@ -88,6 +88,10 @@ class Plan:
             kinds[self.target] = "category"
         return {name: Input(name, kind) for name, kind in kinds.items()}
 
+    def in_doubt(self, columns: Sequence[Input]) -> list[Input]:
+        """The columns that a file's types do not settle: they have levels, or may be empty."""
+        return [c for c in columns if c.type == "category" or c.name in self.blank_at_first]
+
     def readers(self, columns: Sequence[Input]) -> list[Reader]:
         """A reader of some columns for each file."""
         return [Reader(file, columns, advice=self._advice) for file in self.files]

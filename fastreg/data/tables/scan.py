@@ -2,24 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
 
 from fastreg.data import checks
+from fastreg.data.cluster import current_client
 from fastreg.data.dataset import Dataset, Source
 from fastreg.data.schema import Input, Schema, check_degree
-from fastreg.data.tables.blocks import Task, tasks
 from fastreg.data.tables.errors import check_encoding
 from fastreg.data.tables.files import PathLike, find_files, open_table
 from fastreg.data.tables.layout import Layout
 from fastreg.data.tables.listener import Listener
-from fastreg.data.tables.pipeline import Pipeline
 from fastreg.data.tables.plan import Plan
-from fastreg.data.tables.spill import Spill
-from fastreg.data.tables.streamed import Streamed
-from fastreg.data.tables.survey import Survey
+from fastreg.data.tables.streamed import Local
 
 IN_MEMORY_BYTES = 2**27
-VALUE_BYTES = 8
 
 
 def scan(
@@ -84,8 +79,14 @@ class Scan(Source):
     def open(self, classify: bool, threads: int) -> Dataset:
         plan, columns = self.plan, self.plan.columns(classify)
         check_degree(self.degree, sum(columns[name].type != "category" for name in plan.predictors))
+        if client := current_client():
+            from fastreg.data.tables.clustered import Workers  # loads Dask
+
+            reading: Workers | Local = Workers(client, plan, threads, self.listener)
+        else:
+            reading = Local(plan, threads, self.listener, IN_MEMORY_BYTES)
         while True:
-            survey, spill = self._survey(list(columns.values()), threads)
+            survey = reading.survey(list(columns.values()))
             # A column's first rows may be empty, or unlike the rest.
             kinds = {name: survey.kind(name) for name in survey.levels if name != plan.target}
             revised = {
@@ -96,29 +97,4 @@ class Scan(Source):
             columns |= revised
         inputs, target = plan.settle(columns, survey, self.listener)
         schema = Schema.of_inputs(inputs, self.degree, plan.offset)
-        layout = Layout(plan.files, schema, target, plan.weight, self.missing)
-        loads = spill.loads if spill else partial(tasks, plan.readers(layout.columns), threads)
-        data = Streamed(loads, layout, threads, self.listener)
-        if classify:
-            data.find_classes()
-        small = spill and spill.n_rows * schema.values_per_row * VALUE_BYTES <= IN_MEMORY_BYTES
-        return data.in_memory() if spill and spill.in_memory and small else data
-
-    def _survey(self, columns: list[Input], threads: int) -> tuple[Survey, Spill | None]:
-        """Read text, or little data, once and keep it. Of much Parquet, read what is in doubt."""
-        counts = [file.n_rows for file in self.plan.files]
-        size = sum(count or 0 for count in counts) * len(columns) * VALUE_BYTES
-        spill = Spill(IN_MEMORY_BYTES) if None in counts or size <= IN_MEMORY_BYTES else None
-        if spill is None:
-            columns = [
-                c for c in columns if c.type == "category" or c.name in self.plan.blank_at_first
-            ]
-        survey, rows = Survey(columns, self.plan.declared), 0
-        with Pipeline(threads) as pipeline:
-            readers = self.plan.readers(columns) if columns else []
-            for block in pipeline.map(Task.__call__, tasks(readers, threads)):
-                survey.add(block)
-                if spill:
-                    spill.add(block)
-                self.listener.progress(block.progress, rows := rows + block.n_rows)
-        return survey, spill
+        return reading.rows(Layout(plan.files, schema, target, plan.weight, self.missing), classify)

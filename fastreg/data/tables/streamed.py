@@ -1,37 +1,80 @@
-"""The data interface over blocks that come from files."""
+"""The data interface over files that this process reads."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fastreg._types import Array
 from fastreg.caching import cached_property
-from fastreg.data.checks import check_class_count
 from fastreg.data.dataset import Dataset, InMemory, Summary, add_all
 from fastreg.data.rows import Rows
-from fastreg.data.tables.blocks import Load
-from fastreg.data.tables.errors import counted, show
+from fastreg.data.schema import Input, Schema
+from fastreg.data.tables.blocks import Load, Task, tasks
 from fastreg.data.tables.layout import Layout, Tally, Values
 from fastreg.data.tables.listener import Listener
 from fastreg.data.tables.pipeline import Pipeline
+from fastreg.data.tables.plan import Plan
+from fastreg.data.tables.spill import Spill
+from fastreg.data.tables.survey import Survey
+from fastreg.data.tables.tabular import Tabular, Targets, even_runs
 
-# A block has at least the first number of values and at most the second. Between the two, it is
-# long enough to pay for merging a summary that has a row for each column.
+VALUE_BYTES = 8
+# A block has at least the first number of values and at most the second.
 BLOCK_VALUES = (2**20, 2**22)
 ROWS_PER_COLUMN = 16
 
 
-class Streamed(Dataset):
+def block_length(schema: Schema) -> int:
+    """How many rows pay for merging a summary that has a row for each column."""
+    least, most = (count // schema.values_per_row for count in BLOCK_VALUES)
+    return max(1, least, min(ROWS_PER_COLUMN * len(schema.terms), most))
+
+
+class Local:
+    """The reading of some files on this process's threads. ``budget`` bytes may be held."""
+
+    def __init__(self, plan: Plan, threads: int, listener: Listener, budget: int) -> None:
+        self._budget = budget
+        self._plan, self._threads, self._listener = plan, threads, listener
+        self._spill: Spill | None = None
+
+    def survey(self, columns: list[Input]) -> Survey:
+        """Read text, or little data, once and keep it. Of much Parquet, read what is in doubt."""
+        counts = [file.n_rows for file in self._plan.files]
+        size = sum(count or 0 for count in counts) * len(columns) * VALUE_BYTES
+        if None in counts or size <= self._budget:
+            self._spill = Spill(self._budget)
+        else:
+            columns = self._plan.in_doubt(columns)
+        survey, rows = Survey(columns, self._plan.declared), 0
+        with Pipeline(self._threads) as pipeline:
+            readers = self._plan.readers(columns) if columns else []
+            for block in pipeline.map(Task.__call__, tasks(readers, self._threads)):
+                survey.add(block)
+                if self._spill:
+                    self._spill.add(block)
+                self._listener.progress(block.progress, rows := rows + block.n_rows)
+        return survey
+
+    def rows(self, layout: Layout, classify: bool) -> Dataset:
+        """The surveyed rows, in memory if they are few."""
+        spill, readers = self._spill, self._plan.readers(layout.columns)
+        loads = spill.loads if spill else partial(tasks, readers, self._threads)
+        data = Streamed(loads, layout, self._threads, self._listener)
+        if classify:
+            data.find_classes()
+        size = (spill.n_rows if spill else 0) * layout.schema.values_per_row * VALUE_BYTES
+        return data.in_memory() if spill and spill.in_memory and size <= self._budget else data
+
+
+class Streamed(Tabular):
     """Rows that are fetched afresh for each pass, while earlier ones are being summarised."""
 
     def __init__(
         self, loads: Callable[[], Iterable[Load]], layout: Layout, threads: int, listener: Listener
     ) -> None:
-        self._loads, self.layout, self.threads, self._listener = loads, layout, threads, listener
-        self.schema, self.names = layout.schema, layout.schema.labels
-        self.n_columns, self.has_offset = len(self.names), layout.schema.has_offset
-        self._tally: Tally | None = None
+        super().__init__(layout, threads, listener)
+        self._loads = loads
 
     @cached_property
     def n_rows(self) -> int:
@@ -42,20 +85,13 @@ class Streamed(Dataset):
 
     def reduce(self, summarise: Callable[[Rows], Summary]) -> Summary:
         with Pipeline(self.threads) as pipeline:
-            runs = self._runs(self._selected(pipeline))
+            runs = even_runs(self._selected(pipeline), block_length(self.layout.schema))
             return add_all(pipeline.map(lambda run: summarise(self.layout.rows(*run)), runs))
 
-    def find_classes(self) -> None:
-        """Take the targets as classes: those that occur in the rows that are kept."""
-        target, seen = self.layout.target, np.empty(0)
+    def _targets(self) -> Targets:
         with Pipeline(self.threads) as pipeline:
-            for values in self._selected(pipeline):
-                seen = np.union1d(seen, values[-1])
-                check_class_count(len(seen), f"the target {show(target.name)}")
-        self.layout, self.classes = (
-            replace(self.layout, class_values=seen),
-            _labels(seen, target.levels),
-        )
+            distinct = (np.unique(values[-1]) for values in self._selected(pipeline))
+            return add_all(Targets(self.layout.target, values) for values in distinct)
 
     def in_memory(self) -> InMemory:
         """All the rows at once."""
@@ -66,7 +102,7 @@ class Streamed(Dataset):
         return data
 
     def _selected(self, pipeline: Pipeline) -> Iterator[Values]:
-        """One pass over the complete rows. The first one reports what was dropped."""
+        """One pass over the complete rows."""
 
         def select(load: Load) -> tuple[Values, Tally, float]:
             block = load()
@@ -78,37 +114,4 @@ class Streamed(Dataset):
             total += tally
             self._listener.progress(progress, total.read)
             yield values
-        if not total.kept:
-            reason = total.dropped or f"{self.layout.files[0].path} has only a header"
-            raise ValueError(f"there are no rows to fit: {reason}")
-        if self._tally is None and total.blank:
-            self._listener.note(f"skipped {counted(total.blank, 'empty row')}")
-        if self._tally is None and total.dropped:
-            self._listener.omit(total.dropped)
-        self._tally = total
-
-    def _runs(self, selected: Iterable[Values]) -> Iterator[tuple[list[Values], int]]:
-        """Runs of one length, whatever the files' pieces were, each with its first row's place."""
-        least, most = (count // self.layout.schema.values_per_row for count in BLOCK_VALUES)
-        length = max(1, least, min(ROWS_PER_COLUMN * self.n_columns, most))
-        parts: list[Values] = []
-        first = held = 0
-        for values in selected:
-            start = 0
-            while taken := min(length - held, len(values[0]) - start):
-                parts.append([column[start : start + taken] for column in values])
-                start, held = start + taken, held + taken
-                if held == length:
-                    yield parts, first
-                    parts, first, held = [], first + length, 0
-        if parts:
-            yield parts, first
-
-
-def _labels(seen: Array, levels: tuple[str, ...]) -> Array:
-    """The classes, in the type that a table would give them."""
-    if not levels:
-        whole = not (seen % 1).any() and np.abs(seen).max() <= 2**53
-        return seen.astype(np.int64) if whole else seen
-    labels = np.array(levels, object)[seen.astype(int)]
-    return labels == "true" if set(labels) <= {"true", "false"} else labels
+        self._finish_pass(total)

@@ -1,7 +1,8 @@
 """The first look at all the rows, which settles each column's type and levels."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from copy import deepcopy
 
 import numpy as np
 import pyarrow as pa
@@ -34,13 +35,26 @@ class Survey:
             if len(counts) > MAX_LEVELS:
                 del block.columns[name]
                 continue
-            for level, count in block.columns[name].counts():
-                counts[level] += count
-                if len(counts) > MAX_LEVELS:
-                    self._check_overflow(name)
-                    break
+            self._count(name, block.columns[name].counts())
         self.totals.add(block)
         self.empty = {name for name in self.empty if self._is_empty(name, block)}
+
+    def __add__(self, later: "Survey") -> "Survey":
+        both = deepcopy(self)
+        for name, counts in later.levels.items():
+            both._count(name, counts.items())
+        both.totals.extend(later.totals)
+        both.empty &= later.empty
+        return both
+
+    def _count(self, name: str, found: Iterable[tuple[str, int]]) -> None:
+        counts = self.levels[name]
+        for level, count in found:
+            if len(counts) > MAX_LEVELS:
+                break
+            counts[level] += count
+        if len(counts) > MAX_LEVELS:
+            self._check_overflow(name)
 
     def _is_empty(self, name: str, block: Block) -> bool:
         return not self.levels[name] if name in self.levels else np.isnan(block.columns[name]).all()

@@ -65,6 +65,13 @@ class Totals:
                 self._sums[block.file] = self._sums.get(block.file, 0) + sums
             self._last[block.file] = numbers[:, filled[-1]].copy(), block.piece, int(filled[-1])
 
+    def extend(self, later: "Totals") -> None:
+        """Take in the blocks that another has seen."""
+        with np.errstate(all="ignore"):
+            for file, sums in later._sums.items():
+                self._sums[file] = self._sums.get(file, 0) + sums
+        self._last |= later._last
+
     def found(self, files: Sequence[TableFile]) -> Iterator[str]:
         """A message for each such file."""
         for file, (last, piece, row) in self._last.items():

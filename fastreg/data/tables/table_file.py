@@ -23,6 +23,14 @@ class Piece(NamedTuple):
     reached: int  # how many of the file's bytes have been read
 
 
+class Span(NamedTuple):
+    """A run of pieces that can be read without those before it."""
+
+    number: int  # the first piece's
+    extent: Any  # what the kind of file needs to find them
+    n_rows: int | None = None
+
+
 def fold(name: str) -> str:
     """A name less what people vary without meaning to: case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
@@ -50,10 +58,17 @@ class TableFile(ABC):
 
     def __init__(self, path: str) -> None:
         self.path, self.size = path, os.path.getsize(path)
+        self.location = os.path.join(os.getcwd(), path)  # a worker has its own working folder
 
     @abstractmethod
-    def pieces(self, names: Sequence[str], threads: int = 1) -> Iterator[Piece]:
-        """The file in order, with at least the named columns, and in at least one piece."""
+    def pieces(
+        self, names: Sequence[str], threads: int = 1, span: Span | None = None
+    ) -> Iterator[Piece]:
+        """The file or a span in order, with at least the named columns, in at least one piece."""
+
+    @abstractmethod
+    def spans(self, size: int) -> list[Span]:
+        """The whole file, in spans of about ``size`` bytes if it can be cut that finely."""
 
     @abstractmethod
     def parse(self, piece: Piece, names: Sequence[str]) -> pa.Table:

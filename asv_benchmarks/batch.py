@@ -1,0 +1,181 @@
+"""Measure the large jobs: whole commands on files, and fits on a cluster of two local workers."""
+
+import argparse
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import parquet
+
+import fastreg
+
+from .calls import COMMAND
+from .datasets import Dense, scaled, write_csv
+from .measures import peak_bytes
+
+WORKERS = 2
+MIB = 2**20
+
+
+def draw(rows: int, columns: int, family: str = "gaussian") -> tuple[np.ndarray, np.ndarray]:
+    """Correlated columns, of which ten matter."""
+    return Dense(rows, columns, 10).draw(family, np.random.default_rng(0), 1)
+
+
+def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    """A call's seconds and result."""
+    start = perf_counter()
+    result = call(*arguments, **options)
+    return perf_counter() - start, result
+
+
+def lasso_command(files: Path) -> tuple[float, int]:
+    """The seconds and peak memory of a cross-validated lasso, in a new process."""
+    options = "--target", "y", "--model", "lasso", "--quiet"
+    return timed(peak_bytes, COMMAND, "fit", str(files), *options)
+
+
+def csv_job(scale: float, folder: Path) -> None:
+    """The command beside pandas and scikit-learn's LassoCV."""
+    from .compare.peers.scikit_learn import CSV_JOB
+
+    file, rows = folder / "table.csv", scaled(2_000_000, scale, 1000)
+    write_csv(*draw(rows, 50), file)
+    runs = {"fastreg": lambda: lasso_command(file)}
+    runs["pandas + LassoCV"] = lambda: timed(peak_bytes, CSV_JOB, str(file))
+    for name, run in runs.items():
+        seconds, peak = min(run(), run())
+        print(f"{name}, {rows:,} × 50: {seconds:.2f} s, {peak / MIB:.0f} MiB")
+
+
+def parquet_job(scale: float, folder: Path) -> None:
+    """One file under 10 names and then under 100, so it comes from the cache and not the disk."""
+    X, y = draw(scaled(200_000, scale, 1000), 50)
+    file = folder / "0.parquet"
+    parquet.write_table(pa.table({f"x{j}": x for j, x in enumerate(X.T)} | {"y": y}), file)
+    lasso_command(file)  # compiles
+    for first, count in (1, 10), (10, 100):
+        for k in range(first, count):
+            os.link(file, folder / f"{k}.parquet")
+        seconds, peak = lasso_command(folder)
+        size = f"{count * len(y):,} × 50 ({count * X.nbytes / 1e9:.1f} GB)"
+        print(f"{size}: {seconds:.2f} s, {peak / MIB:.0f} MiB")
+
+
+@contextmanager
+def local_cluster() -> Iterator[None]:
+    """Worker processes of one thread each."""
+    from distributed import LocalCluster
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=WORKERS, threads_per_worker=1, **loopback) as cluster,
+        fastreg.connect(cluster.scheduler_address),
+    ):
+        yield
+
+
+def on_workers(chunks: int, *arrays: np.ndarray) -> list[Any]:
+    """Dask arrays whose chunks have reached the workers."""
+    import dask.array
+    from distributed import get_client, wait
+
+    persisted = []
+    for array in arrays:
+        parts = np.array_split(array, chunks)
+        futures = get_client().scatter(parts, hash=False)
+        pairs = zip(futures, parts, strict=True)
+        blocks = [dask.array.from_delayed(f, part.shape, part.dtype) for f, part in pairs]
+        persisted.append(dask.array.concatenate(blocks).persist())
+    wait(persisted)
+    return persisted
+
+
+def traffic_job(scale: float, folder: Path) -> None:
+    """Passes, and all the bytes on the loopback interface, which must be otherwise idle."""
+    import psutil
+
+    def sent() -> int:
+        counters = psutil.net_io_counters(pernic=True)
+        return sum(own.bytes_sent for name, own in counters.items() if name in ("lo", "lo0"))
+
+    jobs = [("gaussian", n, 300, b) for n, b in ((20_000, 8), (200_000, 8), (200_000, 32))]
+    jobs += [("binomial", n, 50, 8) for n in (20_000, 200_000)]
+    with local_cluster():
+        for family, rows, columns, chunks in jobs:
+            X, y = on_workers(chunks, *draw(scaled(rows, scale, 1000), columns, family))
+            fit = fastreg.cv_path if family == "gaussian" else fastreg.fit_path
+            before = sent()
+            result = fit(X, y, family=family, **{"shuffle": True} if fit is fastreg.cv_path else {})
+            passes = getattr(result, "path", result).n_passes
+            print(
+                f"{family} {fit.__name__}, {len(y):,} × {columns} in {chunks} chunks: "
+                f"{passes} passes, {(sent() - before) / 1e6:.1f} MB sent"
+            )
+
+
+def logistic_job(scale: float, folder: Path) -> None:
+    """A lasso path beside dask-ml, which has no path function and so fits each alpha afresh."""
+    from dask_ml.linear_model import LogisticRegression
+
+    X, y = draw(scaled(200_000, scale, 1000), 50, "binomial")
+    X = (X - X.mean(axis=0)) / X.std(axis=0)  # dask-ml scales columns, and penalises an intercept
+    options: dict[str, Any] = {"family": "binomial", "fit_intercept": False}
+    best = fastreg.fit_path(X, y, alphas=100, tol=1e-12, **options)
+    alphas, exact = best.alphas[19::20], best.coefs.toarray()[19::20]
+
+    def objectives(coefs: np.ndarray) -> np.ndarray:
+        losses = np.logaddexp(0, (1 - 2 * y) * (coefs @ X.T)).mean(axis=1)
+        return (losses + alphas * np.abs(coefs).sum(axis=1)) / np.log(2)
+
+    def ours(alphas: np.ndarray) -> np.ndarray:
+        return fastreg.fit_path(*lazy, alphas=alphas, **options).coefs.toarray()
+
+    def theirs(solver: str, alphas: np.ndarray, **limit: int) -> np.ndarray:
+        own = {"penalty": "l1", "solver": solver, "fit_intercept": False, **limit}
+        return np.array(
+            [LogisticRegression(C=1 / (len(y) * a), **own).fit(*lazy).coef_ for a in alphas]
+        )
+
+    runs = {
+        "fastreg, 5 alphas": lambda: ours(alphas),
+        "fastreg, 100 alphas": lambda: ours(best.alphas)[19::20],
+        "dask-ml proximal_grad, 5 alphas": lambda: theirs("proximal_grad", alphas),
+        "dask-ml admm, 5 alphas": lambda: theirs("admm", alphas),
+    }
+    with local_cluster():
+        lazy = on_workers(2 * WORKERS, X, y)
+        ours(alphas), theirs("admm", alphas[:1], max_iter=1)  # the workers import and compile
+        for name, run in runs.items():
+            seconds, coefs = timed(run)
+            excess = (objectives(coefs) - objectives(exact)).max()
+            print(
+                f"{name}: {seconds:.2f} s, objective within {excess:.0e} of the null's", flush=True
+            )
+
+
+JOBS = {"csv": csv_job, "parquet": parquet_job, "traffic": traffic_job, "logistic": logistic_job}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the jobs that a command line names."""
+    parser = argparse.ArgumentParser("scripts/batch", description=__doc__)
+    parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)} (default: all)")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the rows")
+    options = parser.parse_args(arguments)
+    if unknown := set(options.jobs) - set(JOBS):
+        parser.error(f"there is no job called {min(unknown)}")
+    for name in options.jobs or JOBS:
+        print(f"\n{name}: {JOBS[name].__doc__}", flush=True)
+        with TemporaryDirectory() as folder:
+            JOBS[name](options.scale, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

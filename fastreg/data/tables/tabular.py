@@ -1,0 +1,87 @@
+"""What the rows of files have in common, wherever they are read."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.data.checks import check_class_count
+from fastreg.data.dataset import Dataset
+from fastreg.data.schema import Input
+from fastreg.data.tables.errors import counted, show
+from fastreg.data.tables.layout import Layout, Tally, Values
+from fastreg.data.tables.listener import Listener
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The distinct values of a target in some rows."""
+
+    column: Input
+    values: Array
+
+    def __post_init__(self) -> None:
+        check_class_count(len(self.values), f"the target {show(self.column.name)}")
+
+    def __add__(self, other: "Targets") -> "Targets":
+        return Targets(self.column, np.union1d(self.values, other.values))
+
+    @property
+    def labels(self) -> Array:
+        """The classes, in the type that a table would give them."""
+        seen = self.values
+        if not self.column.levels:
+            whole = not (seen % 1).any() and np.abs(seen).max() <= 2**53
+            return seen.astype(np.int64) if whole else seen
+        labels = np.array(self.column.levels, object)[seen.astype(int)]
+        return labels == "true" if set(labels) <= {"true", "false"} else labels
+
+
+class Tabular(Dataset):
+    """The complete rows of some files."""
+
+    def __init__(self, layout: Layout, threads: int, listener: Listener) -> None:
+        self.layout, self.threads, self._listener = layout, threads, listener
+        self.schema, self.names = layout.schema, layout.schema.labels
+        self.n_columns, self.has_offset = len(self.names), layout.schema.has_offset
+        self._tally: Tally | None = None
+
+    @abstractmethod
+    def _targets(self) -> Targets:
+        """One pass for the target's values."""
+
+    def find_classes(self) -> None:
+        """Take the targets as classes: those that occur in the rows that are kept."""
+        seen = self._targets()
+        self.layout, self.classes = replace(self.layout, class_values=seen.values), seen.labels
+
+    def _finish_pass(self, total: Tally) -> None:
+        """The first pass reports what was dropped."""
+        if not total.kept:
+            reason = total.dropped or f"{self.layout.files[0].path} has only a header"
+            raise ValueError(f"there are no rows to fit: {reason}")
+        if self._tally is None and total.blank:
+            self._listener.note(f"skipped {counted(total.blank, 'empty row')}")
+        if self._tally is None and total.dropped:
+            self._listener.omit(total.dropped)
+        self._tally = total
+
+
+def even_runs(
+    selected: Iterable[Values], length: int, first: int = 0
+) -> Iterator[tuple[list[Values], int]]:
+    """Runs of one length, whatever the files' pieces were, each with its first row's place."""
+    parts: list[Values] = []
+    held = 0
+    for values in selected:
+        start = 0
+        while taken := min(length - held, len(values[0]) - start):
+            parts.append([column[start : start + taken] for column in values])
+            start, held = start + taken, held + taken
+            if held == length:
+                yield parts, first
+                parts, first, held = [], first + length, 0
+    if parts:
+        yield parts, first
