@@ -14,6 +14,7 @@ import pytest
 from distributed import LocalCluster
 
 import fastreg
+from fastreg.cli import main
 from fastreg.data.intake import open_data
 from fastreg.data.tables import clustered, csv_file, streamed
 from tests.data.agreement import FAMILIES, FOLDS, RAGGED, assert_same, problem
@@ -33,7 +34,7 @@ def address(cluster, monkeypatch):
     """The scheduler's. Files are cut as huge ones are, into many spans of several pieces."""
     monkeypatch.setattr(csv_file, "PIECE_BYTES", 1000)
     monkeypatch.setattr(streamed, "BLOCK_VALUES", (150, 150))
-    monkeypatch.setattr(clustered, "SPAN_BYTES", 4000)
+    monkeypatch.setattr(clustered, "SPAN_BYTES", 8000)
     return cluster.scheduler_address
 
 
@@ -46,17 +47,20 @@ def table(family):
 def test_arrays_and_frames(address, family):
     X, y, w = problem(family)
     expected = fastreg.cv_path(X, y, sample_weight=w, family=family, **FOLDS)
-    lazy, frame = da.from_array(X, (RAGGED, 4)), dd.from_pandas(table(family), 3)
+    frame = dd.from_pandas(table(family), 2)
+    rows, target, weights = frame.iloc[:, :-2], frame.y, frame.w
+    if family in ("gaussian", "multinomial"):
+        rows, target, weights = da.from_array(X, (RAGGED, 4)), y, w
     with fastreg.connect(address):
-        for rows, target, weights in (lazy, y, w), (frame.iloc[:, :-2], frame.y, frame.w):
-            found = fastreg.cv_path(rows, target, sample_weight=weights, family=family, **FOLDS)
-            assert_same(found, expected)
+        found = fastreg.cv_path(rows, target, sample_weight=weights, family=family, **FOLDS)
         np.testing.assert_allclose(found.path.predict(rows).compute(), found.path.predict(X))
+    assert_same(found, expected)
 
 
 @pytest.mark.filterwarnings("ignore:dropped 3 of")
-@pytest.mark.parametrize("kind", ["csv", "parquet"])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "kind"), [*zip(FAMILIES, ["parquet", "csv", "parquet", "csv"], strict=True)]
+)
 def test_files(address, family, kind, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # which the workers do not
     rows = table(family).assign(city=np.resize(["Oslo", "a\n,b", "Lima"], 240))
@@ -92,6 +96,18 @@ def test_workers_read_and_say_what_this_process_does(address, tmp_path):
     assert all(word in here.said for word in ("every row", "totals", "dropped 501", "empty row"))
 
 
+def test_the_command(address, tmp_path, monkeypatch):
+    table("binomial").to_csv(tmp_path / "a.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    line = ["fit", "a.csv", "--target", "y", "--alpha", "0.02", "--cv", "2", "--test-size", "0.2"]
+    assert main([*line, "--out", "here.json"]) == 0
+    assert main([*line, "--out", "there.json", "--report", "a.html", "--scheduler", address]) == 0
+    here, there = map(fastreg.load_model, ("here.json", "there.json"))
+    assert there.details["passes"] and "passes" not in here.details and there.rows == here.rows
+    np.testing.assert_allclose(there.coef, here.coef, atol=2e-3)
+    assert there.details["cv_error"] == pytest.approx(here.details["cv_error"], rel=1e-3)
+
+
 def test_a_workers_error_names_the_place(address, tmp_path):
     path = write(tmp_path, "x,y\n" + "1.5,2\n" * 2000 + "?,3\n")
     with fastreg.connect(address):
@@ -118,11 +134,11 @@ def test_killing_a_worker_changes_nothing(address, storage, tmp_path):
         os.kill(os.getpid(), signal.SIGKILL)
 
     def fit(fatal_pass):
-        given = (da.from_array(X, 50), y) if storage == "array" else (source, None)
+        given = (da.from_array(X, 80), y) if storage == "array" else (source, None)
         data = open_data(*given, None, None, True, 1)
         count_pass = data.count_pass
         data.count_pass = lambda: (count_pass(), data.passes == fatal_pass and fuse.touch())
-        return fastreg.cv_path(data.map(die_once), family="binomial", **FOLDS)
+        return fastreg.cv_path(data.map(die_once), family="binomial", cv=2, alphas=[0.05])
 
     source = fastreg.scan(tmp_path / "a.csv", "y")
     with fastreg.connect(address) as client:

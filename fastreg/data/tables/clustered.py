@@ -77,15 +77,13 @@ class Workers:
 
     def add_up(self, leaves: list[Any]) -> tuple[Any, list[Tally]]:
         """From each span's summary and tally: the sum of the summaries, and all the tallies."""
-        total, *futures = self._client.compute(
-            [tree_sum([leaf[0] for leaf in leaves]), *(leaf[1] for leaf in leaves)]
-        )
+        total, *futures = self._client.compute([tree_sum(leaves), *(leaf[1] for leaf in leaves)])
         rows = 0
         for done, (_, tally) in enumerate(as_completed(futures, with_results=True), 1):
             if isinstance(tally, Exception):  # Dask returns a cancellation, and raises the rest
                 raise tally
             self.listener.progress(done / len(futures), rows := rows + tally.read)
-        return total.result(), self._client.gather(futures)
+        return total.result()[0], self._client.gather(futures)
 
 
 class Clustered(Tabular):
