@@ -73,6 +73,7 @@ plugins:
             separate_signature: true
             line_length: 80
             show_bases: false
+            show_labels: false
             show_root_heading: true
             show_root_full_path: false
             show_source: false

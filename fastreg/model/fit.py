@@ -38,7 +38,7 @@ def fit_path(
 ) -> Path:
     """Fit an elastic net at each of a sequence of penalty strengths.
 
-    With weights w, offsets o, penalty factors v and r = ``l1_ratio``, each fit minimises::
+    With weights w, offsets o, penalty factors v and r = ``l1_ratio``, each fit minimises:
 
         Σᵢ wᵢ·loss(yᵢ, b + oᵢ + xᵢ·θ) / Σw  +  alpha·Σⱼ vⱼ·(r·|θⱼ| + (1−r)/2·θⱼ²)
 
