@@ -172,7 +172,7 @@ class Remedies:
         return bool({"alphas", "Cs", "param_grid"} & self._arguments.keys())
 
     def _fewer_columns(self) -> str:
-        how = "an L1 penalty (l1_ratio=1, or fastreg.Lasso)" if self._is_linear else "RFE"
+        how = "an L1 penalty (l1_ratio=1, as in the lasso)" if self._is_linear else "RFE"
         return (
             f"Use fewer columns: feature selection by {how} or SelectKBest, or PCA. "
             "Put that step in the pipeline, so that it never sees validation rows."
