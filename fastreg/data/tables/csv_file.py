@@ -19,7 +19,6 @@ from fastreg.data.tables.table_file import Piece, Span, TableFile
 from fastreg.data.tables.values import MISSING_TEXT, is_number
 
 PIECE_BYTES = 2**22
-CACHED_BYTES = 2**19
 MAX_ROW_BYTES = 2**24
 MAX_TITLE_BYTES = 2**15
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz"}
@@ -183,17 +182,12 @@ class CsvFile(TableFile):
             return pa.schema(dict.fromkeys(names, pa.string()) | types).empty_table()
         if text.startswith(codecs.BOM_UTF8):  # Arrow drops one, but this is not the file's start
             text = codecs.BOM_UTF8 + text
-        # Arrow is faster on blocks that fit the cache, but each must hold whole rows.
-        quoted, block_size = b'"' in text, len(text) + 1
-        starts = range(0, len(text), CACHED_BYTES // 4)
-        if not quoted and all(text.find(b"\n", at, at + CACHED_BYTES // 256) >= 0 for at in starts):
-            block_size = CACHED_BYTES
         return csv.read_csv(
             pa.py_buffer(text),
-            csv.ReadOptions(use_threads=False, block_size=block_size, column_names=self.names),
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=self.names),
             csv.ParseOptions(
                 delimiter=self.delimiter,
-                newlines_in_values=quoted,
+                newlines_in_values=True,
                 ignore_empty_lines=len(self.names) > 1,
                 invalid_row_handler=on_ragged,
             ),
