@@ -18,6 +18,7 @@ import numpy as np
 import psutil
 import pytest
 from joblib.externals.loky import get_reusable_executor
+from numba.core import event
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -25,6 +26,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import fastreg
 from fastreg import threads
 from fastreg.data.dataset import InMemory
+from fastreg.kernels.jit import kernel
 from fastreg.solvers.quadratic import GramQuadratic
 from tests.oracle import make_data
 
@@ -219,6 +221,34 @@ def test_ctrl_c_reaches_every_thread_and_the_next_fit_works(expected, monkeypatc
     assert len(calls) < 2000  # of 30,000
     assert process_state() == before
     assert_all_equal(map(job, KINDS), expected)
+
+
+def test_ctrl_c_while_compiling_waits_until_llvm_has_returned():
+    class Interrupter(event.Listener):
+        outcome = None
+
+        def on_start(self, event):
+            if not self.outcome:
+                self.outcome = "raised inside"
+                signal.raise_signal(signal.SIGINT)
+                self.outcome = "held"
+
+        def on_end(self, event):
+            pass
+
+    @kernel
+    def double(x):
+        return 2 * x
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with (
+        pytest.raises(KeyboardInterrupt),
+        event.install_listener("numba:llvm_lock", Interrupter()) as listener,
+    ):
+        double(2)
+    assert listener.outcome == "held"
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert double(2) == 4
 
 
 def test_a_pass_over_the_rows_is_abandoned_between_blocks():

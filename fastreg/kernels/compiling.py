@@ -1,7 +1,9 @@
-"""Telling a waiting user that kernels are being compiled."""
+"""The user who waits while kernels are compiled: telling them, and letting them interrupt."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from numba.core import event
@@ -22,3 +24,45 @@ class _FirstCompile(event.Listener):
 def on_first_compile(tell: Callable[[], None]) -> AbstractContextManager[Any]:
     """Within the block, call ``tell`` once if some kernel is not in the cache."""
     return event.install_listener("numba:compile", _FirstCompile(tell))
+
+
+class _HeldInterrupt(event.Listener):
+    """Stands in for Ctrl-C's handler, and calls it as the compiler starts its next pass."""
+
+    def __init__(self, handler: Callable[..., Any]) -> None:
+        self._handler = handler
+        self._pending: list[tuple[Any, ...]] = []
+
+    def __call__(self, *arguments: Any) -> None:
+        self._pending = [arguments]
+
+    def deliver(self) -> None:
+        if self._pending and _is_main_thread():
+            self._handler(*self._pending.pop())
+
+    def on_start(self, event: Any) -> None:
+        self.deliver()
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def interrupts_between_passes() -> Iterator[None]:
+    """Keep Ctrl-C out of llvmlite, where an exception can be lost or crash the process."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not (_is_main_thread() and callable(handler)) or isinstance(handler, _HeldInterrupt):
+        yield
+        return
+    held = _HeldInterrupt(handler)
+    signal.signal(signal.SIGINT, held)
+    try:
+        with event.install_listener("numba:run_pass", held):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        held.deliver()

@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from fastreg.kernels.compiling import interrupts_between_passes
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # These two flags vectorise sums. The rest of fastmath would delete checks for NaN and inf.
@@ -27,9 +29,12 @@ def _compile(function: Function, **options: Any) -> Function:
     function.__qualname__ += f"_{_DIGEST}"
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        compiled: Any = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return cast(Function, numba.njit(**options)(function))
+        compiled = numba.njit(**options)(function)
+    if compiled is not function:  # it is under NUMBA_DISABLE_JIT
+        compiled.compile = interrupts_between_passes()(compiled.compile)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
