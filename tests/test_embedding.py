@@ -218,7 +218,7 @@ def test_ctrl_c_reaches_every_thread_and_the_next_fit_works(expected, monkeypatc
         signal.signal(signal.SIGINT, signal.default_int_handler)
         fastreg.cv_path(*make_data(60, 900), alphas=5000, n_jobs=2)
     time.sleep(0.2)
-    assert len(calls) < 2000  # of 30,000
+    assert len(calls) < 200  # of 2,500
     assert process_state() == before
     assert_all_equal(map(job, KINDS), expected)
 

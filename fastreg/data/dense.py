@@ -1,14 +1,16 @@
 """Dense storage: float32 or float64, in either order, read where it lies."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from fastreg._types import Array
-from fastreg.data.matrix import Columns, Matrix
+from fastreg.data.matrix import PARALLEL_WORK, Columns, Matrix
 from fastreg.kernels import dense
-from fastreg.threads import even_slices
+from fastreg.threads import even_slices, thread_map
 
 
 class DenseColumns(Columns):
@@ -29,16 +31,18 @@ class DenseColumns(Columns):
         return out - vectors.sum(axis=1)[:, None] * self.origin if self._is_view else out
 
     def gram(self, weights: Array) -> Array:
-        is_ready = not self._is_view and (weights == 1).all()
-        scaled = self.array if is_ready else self._scaled(np.sqrt(weights))
-        return scaled.T @ scaled  # NumPy sees one array twice, and computes only a triangle
+        scaled = self._scaled(np.sqrt(weights))
+        threads = self.threads if self.n_stored * self.shape[1] > 40 * PARALLEL_WORK else 1
+        parts = [scaled[run] for run in even_slices(len(scaled), threads)]
+        # NumPy sees one array twice, and computes only a triangle.
+        return reduce(iadd, thread_map(lambda part: part.T @ part, parts, threads))
 
     def cross(self, other: "DenseColumns", weights: Array) -> Array:
         return other.correlate(self._scaled(weights).T)
 
     def _scaled(self, factors: Array) -> Array:
         if not self._is_view:
-            return self.array * factors[:, None]
+            return self.array if (factors == 1).all() else self.array * factors[:, None]
         scaled = self.array - self.origin
         scaled *= factors[:, None]
         return scaled

@@ -30,9 +30,12 @@ class Columns(ABC):
     ----------
     origin : ndarray or float
         What has yet to be subtracted from the stored values to give Z.
+    threads : int
+        How many may share the making of a Gram matrix.
     """
 
     origin: Any = 0.0
+    threads: int = 1
     shape: tuple[int, int]
     n_stored: int
 

@@ -10,9 +10,12 @@ from scipy.sparse import csc_array
 
 from fastreg._types import Array
 from fastreg.caching import cached_property
-from fastreg.data.matrix import Columns, Matrix
+from fastreg.data.matrix import PARALLEL_WORK, Columns, Matrix
 from fastreg.kernels import sparse
-from fastreg.kernels.sparse import LANES, Compressed
+from fastreg.kernels.dense import mirror
+from fastreg.kernels.lanes import LANES
+from fastreg.kernels.sparse import Compressed
+from fastreg.threads import thread_map
 
 
 def compress(matrix: Any) -> Compressed:
@@ -37,15 +40,24 @@ def _from_column(matrix: Compressed, start: int) -> Compressed:
     return matrix._replace(starts=matrix.starts[start:])
 
 
+def _in_lanes(vectors: Array) -> Array:
+    """Vectors side by side, to share each read of the matrix: (groups, length, `LANES`)."""
+    shape = -(-len(vectors) // LANES), vectors.shape[1], LANES
+    room = np.zeros(prod(shape) + LANES)
+    start = -room.ctypes.data // room.itemsize % LANES  # each row fills one cache line
+    groups = room[start : start + prod(shape)].reshape(shape)
+    for group, first in zip(groups, range(0, len(vectors), LANES), strict=True):
+        group[:, : len(vectors) - first] = vectors[first : first + LANES].T
+    return groups
+
+
 def _multiplier(matrix: Compressed, vectors: Array) -> Callable[[slice], Array]:
-    """As `Matrix.multiplier`. Several vectors are laid side by side, to share each read."""
-    groups, width = np.ascontiguousarray(vectors), list[int]()
-    kernel: Callable[..., None] = sparse.multiply_transposed
-    if len(vectors) > 2:
-        groups = np.zeros((-(-len(vectors) // LANES), vectors.shape[1], LANES))
-        kernel, width = sparse.multiply_lanes, [LANES]
-        for group, start in zip(groups, range(0, len(vectors), LANES), strict=True):
-            group[:, : len(vectors) - start] = vectors[start : start + LANES].T
+    """As `Matrix.multiplier`."""
+    kernel: Callable[..., None] = sparse.multiply_transposed_lanes
+    if len(vectors) > 1:
+        groups, width = _in_lanes(vectors), [LANES]
+    else:
+        groups, width, kernel = np.ascontiguousarray(vectors), [], sparse.multiply_transposed
 
     def multiply(run: slice) -> Array:
         out = np.empty((len(groups), *width, run.stop - run.start))
@@ -64,9 +76,15 @@ class SparseColumns(Columns):
         self.shape, self.n_stored = (n_rows, len(origin)), len(stored.values)
 
     def combine(self, coefs: Array) -> Array:
-        out = np.repeat(-(coefs @ self.origin)[:, None], self.shape[0], axis=1)
-        sparse.multiply(self.stored, np.ascontiguousarray(coefs), out)
-        return out
+        shifts = (coefs @ self.origin)[:, None]
+        if len(coefs) == 1:
+            out = np.repeat(-shifts, self.shape[0], axis=1)
+            sparse.multiply(self.stored, np.ascontiguousarray(coefs[0]), out[0])
+            return out
+        sums = _in_lanes(np.broadcast_to(0.0, (len(coefs), self.shape[0])))
+        for group, products in zip(_in_lanes(coefs), sums, strict=True):
+            sparse.multiply_lanes(self.stored, group, products)
+        return sums.swapaxes(1, 2).reshape(-1, self.shape[0])[: len(coefs)] - shifts
 
     def correlate(self, vectors: Array) -> Array:
         out = _multiplier(self.stored, vectors)(slice(0, self.shape[1]))
@@ -77,7 +95,12 @@ class SparseColumns(Columns):
 
     def cross(self, other: "SparseColumns", weights: Array) -> Array:
         out = np.zeros((self.shape[1], other.shape[1]))
-        sparse.cross(self.stored, other._stored_by_row, weights, other is self, out)
+        work = self.n_stored * other.n_stored // self.shape[0]
+        threads = self.threads if work > PARALLEL_WORK else 1
+        operands = self.stored, other._stored_by_row, weights, other is self
+        thread_map(lambda k: sparse.cross(*operands, k, threads, out), range(threads), threads)
+        if other is self:
+            mirror(out)
         if self.origin.any() or other.origin.any():
             stored_sums = self.correlate(weights[None])[0] + weights.sum() * self.origin
             other_sums = other.correlate(weights[None])[0]

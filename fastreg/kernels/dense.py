@@ -4,6 +4,8 @@ A matrix arrives as flat ``values`` in which each line (a column or a row) is co
 ``stride`` after the last. That covers slices of both orders with one specialisation per dtype.
 """
 
+import numpy as np
+
 from fastreg._types import Array
 from fastreg.kernels.jit import exact_kernel, kernel
 
@@ -88,9 +90,27 @@ def add_outer(square: Array, vector: Array, scale: float) -> None:
 
 
 @kernel
-def take_square(square: Array, which: Array, places: Array, out: Array) -> None:
-    """Set ``out[places[a], places[b]] = square[which[a], which[b]]``."""
+def mirror(square: Array) -> None:
+    """Copy the lower triangle to the upper."""
+    for start in range(0, len(square), 16):  # a strip of rows stays in cache
+        for k in range(min(start + 16, len(square))):
+            for j in range(max(start, k + 1), min(start + 16, len(square))):
+                square[k, j] = square[j, k]
+
+
+@kernel
+def gather_square(flat: Array, side: int, which: Array) -> None:
+    """Shrink a square, in place, to its rows and columns at some ascending places."""
     for a in range(len(which)):
-        source, target = square[which[a]], out[places[a]]
+        source, target = flat[which[a] * side :], flat[a * len(which) :]
         for b in range(len(which)):
-            target[places[b]] = source[which[b]]
+            target[b] = source[np.uint64(which[b])]
+
+
+@kernel
+def scatter_square(flat: Array, side: int, which: Array) -> None:
+    """The reverse of `gather_square`. The other rows and columns are left with stale values."""
+    for a in range(len(which) - 1, -1, -1):
+        source, target = flat[a * len(which) :], flat[which[a] * side :]
+        for b in range(len(which) - 1, -1, -1):
+            target[np.uint64(which[b])] = source[np.uint64(b)]

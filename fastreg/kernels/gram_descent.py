@@ -222,39 +222,43 @@ def _newton(
 def minimise(
     gram: Array,
     factor: Factor,
-    coefs: Array,
-    pulls: Array,
+    states: Array,
     penalty: Penalty,
-    alpha: float,
+    alphas: Array,
+    targets: Array,
     null: float,
-    target: float,
+    is_path: bool,
     max_rounds: int,
+    rounds: Array,
+    k: int,
     scratch: Array,
     ledger: Array,
-) -> tuple[int, bool]:
-    """Alternate Newton steps and sweeps until the estimated gap is under ``target``.
+) -> int:
+    """From state ``k`` on, alternate Newton steps and sweeps until each gap seems under target.
 
-    Returns the number of rounds, and whether the search is over: the target is met, or rounding
-    allows no better.
+    A state is a row of coefficients and one of pulls. On a path, each starts where the last ended.
+    A search also ends when rounding allows no better. Returns how many have ended.
     """
     previous, work = np.inf, 0.0
-    for rounds in range(1, max_rounds + 1):
+    while k < len(alphas) and work < _WORK_PER_CALL:
+        coefs, pulls, alpha, target = states[k, 0], states[k, 1], alphas[k], targets[k]
+        if is_path and k and not rounds[k]:
+            for j in range(len(coefs)):
+                coefs[j], pulls[j] = states[k - 1, 0, j], states[k - 1, 1, j]
+        rounds[k] += 1
         solved = _newton(gram, factor, coefs, pulls, penalty, alpha, target, scratch, ledger)
         moved = _sweep(gram, coefs, pulls, penalty, alpha, solved)
         if not solved:
             ledger[_SWEEP_WORK] += moved * len(coefs)
+        work += (moved + 3 * solved * factor.size[0]) * len(coefs)
         excess, diagonal = scratch[_RIGHT], scratch[_STEP]
         for j in range(len(coefs)):
             excess[j] = pulls[j] - balanced_pull(coefs[j], pulls[j], *term(penalty, j, alpha))
             diagonal[j] = gram[j, j]
         gap = estimate_gap(coefs, excess, diagonal, penalty, alpha, null)
-        if not moved and (gap <= target or gap > 0.9 * previous):
-            return rounds, True
-        # After a Newton step the exact answer is near, so only a clear margin ends the search.
-        if gap <= (1e-3 * target if solved else target):
-            return rounds, True
+        is_stuck = not moved and (gap <= target or gap > 0.9 * previous)
         previous = np.inf if moved else gap
-        work += (moved + 3 * solved * factor.size[0]) * len(coefs)
-        if work > _WORK_PER_CALL:
-            return rounds, False
-    return max_rounds, False
+        # After a Newton step the exact answer is near, so only a clear margin ends the search.
+        if is_stuck or gap <= (1e-3 * target if solved else target) or rounds[k] >= max_rounds:
+            k, previous = k + 1, np.inf
+    return k

@@ -11,8 +11,7 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.kernels.jit import exact_kernel, kernel
-
-LANES = 8
+from fastreg.kernels.lanes import LANES, add_scaled, lane, load, store, zeros
 
 
 class Compressed(NamedTuple):
@@ -105,14 +104,12 @@ def read_row(matrix: Compressed, i: int, out: Array) -> None:
 
 @kernel
 def multiply(matrix: Compressed, coefs: Array, out: Array) -> None:
-    """Add ``coefs @ X′`` to ``out``, for a CSC matrix X."""
-    for j in range(coefs.shape[1]):
-        rows, values = line(matrix, j)
-        for b in range(len(coefs)):
-            coef, target = coefs[b, j], out[b]
-            if coef != 0:
-                for k in range(len(rows)):
-                    target[rows[k]] += coef * values[k]
+    """Add ``X @ coefs`` to ``out``, for a CSC matrix X."""
+    for j in range(len(coefs)):
+        if coefs[j] != 0:
+            (rows, values), coef = line(matrix, j), coefs[j]
+            for k in range(len(rows)):
+                out[rows[k]] += coef * values[k]
 
 
 @kernel
@@ -126,36 +123,45 @@ def multiply_transposed(matrix: Compressed, vector: Array, out: Array) -> None:
         out[j] = total
 
 
-@exact_kernel  # or the loop is vectorised across entries, with gathers that cost more than it saves
-def multiply_lanes(matrix: Compressed, lanes: Array, out: Array) -> None:
-    """Set ``out = lanes′ @ X`` for `LANES` vectors side by side, one cache line to a row."""
-    for j in range(out.shape[1]):
-        a = b = c = d = e = f = g = h = 0.0
-        for k in range(np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1])):
-            x, i = matrix.values[k], matrix.indices[k]
-            a, b, c, d = (
-                a + x * lanes[i, 0],
-                b + x * lanes[i, 1],
-                c + x * lanes[i, 2],
-                d + x * lanes[i, 3],
-            )
-            e, f, g, h = (
-                e + x * lanes[i, 4],
-                f + x * lanes[i, 5],
-                g + x * lanes[i, 6],
-                h + x * lanes[i, 7],
-            )
-        out[0, j], out[1, j], out[2, j], out[3, j] = a, b, c, d
-        out[4, j], out[5, j], out[6, j], out[7, j] = e, f, g, h
+@kernel
+def multiply_lanes(matrix: Compressed, coefs: Array, out: Array) -> None:
+    """Add ``X @ coefs`` to ``out``, both of `LANES` columns."""
+    for j in range(len(coefs)):
+        own, size = load(coefs, j), 0.0
+        for b in range(LANES):
+            size += abs(coefs[j, b])
+        if size != 0:
+            for k in range(np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1])):
+                i = matrix.indices[k]
+                store(out, i, add_scaled(load(out, i), matrix.values[k], own))
 
 
 @kernel
-def cross(left: Compressed, right: Compressed, weights: Array, is_square: bool, out: Array) -> None:
-    """Add ``left′·diag(weights)·right`` to ``out``, for CSC ``left`` and CSR ``right``.
+def multiply_transposed_lanes(matrix: Compressed, vectors: Array, out: Array) -> None:
+    """Set ``out = vectors′ @ X``, for ``vectors`` of `LANES` columns."""
+    for j in range(out.shape[1]):
+        total = zeros()
+        for k in range(np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1])):
+            total = add_scaled(total, matrix.values[k], load(vectors, matrix.indices[k]))
+        for b in range(LANES):
+            out[b, j] = lane(total, b)
 
-    If they are one matrix, ``is_square`` halves the work.
+
+@kernel
+def cross(
+    left: Compressed,
+    right: Compressed,
+    weights: Array,
+    is_square: bool,
+    first: int,
+    step: int,
+    out: Array,
+) -> None:
+    """Add some rows of ``left′·diag(weights)·right`` to ``out``, for CSC left and CSR right.
+
+    If they are one matrix, ``is_square`` asks only for the lower triangle.
     """
-    for j in range(len(out)):
+    for j in range(first, len(out), step):
         rows, values = line(left, j)
         target, last = out[j], j if is_square else out.shape[1]
         for k in range(len(rows)):
@@ -165,5 +171,3 @@ def cross(left: Compressed, right: Compressed, weights: Array, is_square: bool, 
                 if right.indices[e] > last:
                     break
                 target[right.indices[e]] += factor * right.values[e]
-        for k in range(j if is_square else 0):
-            out[k, j] = target[k]

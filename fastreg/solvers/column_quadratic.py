@@ -7,7 +7,7 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.kernels import column_descent
 from fastreg.kernels.penalty import estimate_gap
-from fastreg.solvers.point import Subproblem
+from fastreg.solvers.point import Subproblem, Task
 from fastreg.solvers.quadratic import Quadratic
 from fastreg.threads import stop_if_abandoned
 
@@ -31,15 +31,41 @@ class ColumnQuadratic(Quadratic):
         # Columns that share a factor, as word counts do, make any fixed order crawl.
         self._shuffler = np.random.default_rng(0)
 
-    def anchor(self, coefs: Array, pulls: Array) -> None:
-        self.coefs, self._pulls, self._image = coefs, pulls, np.zeros(len(self._h))
+    def minimise(self, states: Array, alphas: Array, targets: Array, max_rounds: int) -> Array:
+        rounds = np.empty(len(alphas), np.int64)
+        for k, (alpha, target) in enumerate(zip(alphas.tolist(), targets.tolist(), strict=True)):
+            self._anchor(states[k])
+            rounds[k] = self._descend(alpha, target, max_rounds)
+        return rounds
 
-    def jump(self, coefs: Array) -> None:
-        """Go to a guess at the next minimum."""
-        self._shift(coefs - self.coefs, self._image)
-        self.coefs[:] = coefs
+    def follow(self, task: Task, patience: float = np.inf) -> tuple[Array, Array]:
+        """As `GramQuadratic.follow`, but it ends early if an alpha takes ``patience`` rounds."""
+        self._anchor(task.known.states[-1].copy())
+        alphas = [*task.known.facts["alpha"].tolist(), *task.alphas.tolist()]
+        trail, rounds = list(task.known.coefs), []
+        for k, alpha in enumerate(task.alphas.tolist()):
+            guess = task.guesses.coefs[k] if task.guesses else self._extrapolate(trail, alphas)
+            self._shift(guess - self.coefs, self._image)
+            self.coefs[:] = guess
+            rounds.append(self._descend(alpha, task.target, int(min(task.max_iter, patience))))
+            trail.append(self.coefs.copy())
+            if rounds[-1] >= patience:
+                break
+        return np.array(trail[len(task.known) :]), np.array(rounds)
 
-    def minimise(self, alpha: float, target: float, max_rounds: int) -> int:
+    def _anchor(self, state: Array) -> None:
+        (self.coefs, self._pulls), self._image = state, np.zeros(len(self._h))
+
+    def _extrapolate(self, trail: list[Array], alphas: list[float]) -> Array:
+        """Continue the path in a straight line, as the lasso's does between changes of support."""
+        k, last = len(trail), trail[-1]
+        if k < 2 or not alphas[k - 1] < alphas[k - 2] < np.inf:
+            return last
+        ahead = min((alphas[k - 1] - alphas[k]) / (alphas[k - 2] - alphas[k - 1]), 2.0)
+        guess = last + ahead * (last - trail[-2])
+        return np.clip(guess * (guess * last > 0), self.sub.penalty.lower, self.sub.penalty.upper)
+
+    def _descend(self, alpha: float, target: float, max_rounds: int) -> int:
         moves, images = np.empty((MEMORY, len(self.coefs))), np.empty((MEMORY, len(self._image)))
         for done in range(max_rounds):
             start, start_image = self.coefs.copy(), self._image.copy()

@@ -11,9 +11,9 @@ from fastreg.data.rows import Rows
 from fastreg.data.sparse import compress, expand
 from fastreg.kernels.column_descent import measure
 from fastreg.kernels.dense import add_outer
-from fastreg.kernels.newton_step import eliminate, restore
+from fastreg.kernels.intercepts import eliminate, restore
+from fastreg.kernels.window import Window
 from fastreg.solvers.column_quadratic import ColumnQuadratic
-from fastreg.solvers.point import Point
 from fastreg.solvers.quadratic import GramQuadratic, Quadratic
 from fastreg.solvers.row_loss import RowLoss
 from fastreg.solvers.working_rows import Fits, coupling, hessian
@@ -22,11 +22,15 @@ from fastreg.solvers.working_rows import Fits, coupling, hessian
 VARIANCE_FLOOR = 1e-13
 
 
+def _variances(fits: Fits, floor: float, parts: list[Columns], rows: Rows) -> Array:
+    return fits.family.raise_floor(fits.derivatives(parts, rows)[1][0], floor)
+
+
 def _hessian_blocks(
     fits: Fits, floor: float, total_weight: float, parts: list[Columns], rows: Rows
 ) -> tuple[Array, Array, Array]:
     family, weights = fits.family, rows.weights / total_weight
-    variances = family.raise_floor(fits.derivatives(parts, rows)[1][0], floor)
+    variances = _variances(fits, floor, parts, rows)
     return (
         family.intercept_hessians(variances, weights),
         coupling(family, parts, weights, variances),
@@ -39,26 +43,25 @@ class Curvature:
 
     quadratic: Quadratic
 
-    def __init__(self, loss: RowLoss, point: Point) -> None:
-        self._n_intercepts = len(point.intercepts)
-        floor = VARIANCE_FLOOR * loss.stiffness
+    def __init__(self, loss: RowLoss, place: Array) -> None:
+        fits, floor = loss.fits(place[None]), VARIANCE_FLOOR * loss.stiffness
+        self._n_intercepts = fits.intercepts.size
         if loss.uses_gram:
-            fits = Fits(
-                loss.family, loss.rows.selection.runs, point.coefs[None], point.intercepts[None]
-            )
             summarise = partial(_hessian_blocks, fits, floor, loss.total_weight)
             corner, edge, gram = loss.rows.reduce(summarise)
             for column in self._eliminate_intercepts(corner, edge).T @ edge:
                 add_outer(gram, column, -1.0)
             self.quadratic = GramQuadratic(loss.sub, gram)
         else:
-            assert point.variances is not None
-            self._hold_columns(loss, loss.family.raise_floor(point.variances, floor))
+            assert loss.rows.held
+            self._hold_columns(loss, _variances(fits, floor, *loss.rows.held))
 
     def _eliminate_intercepts(self, corner: Array, edge: Array) -> Array:
         """A ``root`` with root·root′ = corner⁺. H − edge′·root·root′·edge is then what is left."""
         self._size, count = float(corner.trace()), self._n_intercepts
-        values, vectors = np.linalg.eigh(corner)
+        values, vectors = (
+            np.linalg.eigh(corner) if len(corner) > 1 else (corner[0], np.ones((1, 1)))
+        )
         # Adding a constant to every class's intercept changes nothing, so one direction is flat.
         kept = slice(len(corner) > 1, count)
         root = vectors[:, kept] / np.sqrt(np.maximum(values[kept], 1e-15 * values[-1]))
@@ -94,18 +97,10 @@ class Curvature:
         uncentred = (edge + corner @ origins).T @ root
         self.quadratic = ColumnQuadratic(loss.sub, columns, h, squares, uncentred)
 
-    def step(
-        self, state: Array, near: Point, alpha: float, target: float, max_rounds: int
-    ) -> tuple[Array, int]:
-        """The place that minimises the model about a state, and the rounds that it took."""
-        scale = 1.0
-        if self._n_intercepts:  # much of a Hessian's drift along the path is a change of size
-            size = sum(near.pinned_hessian.diagonal().tolist()[: self._n_intercepts])
-            scale = min(max(size / self._size, 0.5), 2.0)
-        quadratic, place = self.quadratic, np.empty(state.shape[1])
-        coefs, pulls = np.empty((2, len(place) - self._n_intercepts))
-        eliminate(state, self._slopes, scale, quadratic.sub.penalty, coefs, pulls)
-        quadratic.anchor(coefs, pulls)
-        rounds = quadratic.minimise(alpha / scale, target / scale, max_rounds)
-        restore(state, self._inverse, self._slopes, scale, quadratic.coefs, place)
-        return place, rounds
+    def step(self, window: Window, which: Array, max_rounds: int) -> int:
+        """Set some searches' trials to the model's minima. Returns the most rounds taken."""
+        searches = window, which, self._slopes, self._size
+        states, alphas, targets = eliminate(*searches, self.quadratic.sub.penalty)
+        rounds = self.quadratic.minimise(states, alphas, targets, max_rounds)
+        restore(*searches, self._inverse, states)
+        return max(rounds.tolist())

@@ -33,11 +33,11 @@ def _largest_useful_alpha(problem: Problem) -> tuple[float, Fit | None]:
         frozen = Penalty(
             nothing, nothing, np.where(is_free, lower, rest), np.where(is_free, upper, rest)
         )
-        (solution,) = problem.solver(frozen, tol=1e-18).solve(np.ones(1))
-        pulls, start = loss.all_pulls(solution.point), problem.finish(solution)
+        (points,) = problem.solver(frozen, tol=1e-18).solve(np.ones(1))
+        pulls, start = loss.all_pulls(points), next(problem.finish(points))
     assert pulls is not None
-    outward = np.maximum(pulls * (upper > rest), -pulls * (lower < rest))
+    outward = np.maximum(pulls[0] * (upper > rest), -pulls[0] * (lower < rest))
     # Pulls at the level of rounding, as when y is constant, set no scale.
-    outward[outward <= 1e-14 * loss.norms * np.sqrt(loss.null.loss * loss.stiffness)] = 0
+    outward[outward <= 1e-14 * loss.norms * np.sqrt(loss.null_loss * loss.stiffness)] = 0
     hold = l1 + l2 * np.abs(rest)
     return float(np.divide(outward, hold, np.zeros(len(l1)), where=hold > 0).max()) or 1.0, start

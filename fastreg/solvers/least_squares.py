@@ -10,15 +10,14 @@ from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.matrix import PARALLEL_WORK, Columns
 from fastreg.data.rows import Rows
 from fastreg.kernels.column_descent import measure
-from fastreg.kernels.dense import take_square
-from fastreg.solvers.certificate import MAX_PINNED
+from fastreg.kernels.dense import gather_square, scatter_square
 from fastreg.solvers.column_quadratic import ColumnQuadratic
 from fastreg.solvers.families import FAMILIES
-from fastreg.solvers.loss import Task
-from fastreg.solvers.point import EMPTY, NO_VARIABLES, Point, Subproblem
+from fastreg.solvers.point import EMPTY, Points, Subproblem, Task
+from fastreg.solvers.projection import MAX_PINNED, project
 from fastreg.solvers.quadratic import GramQuadratic
 from fastreg.solvers.row_loss import RowLoss
-from fastreg.solvers.working_rows import Selection, WorkingRows
+from fastreg.solvers.working_rows import Selection, Sums, WorkingRows
 from fastreg.threads import even_slices, thread_map
 
 
@@ -46,11 +45,12 @@ class SquaredLoss(RowLoss):
         centred = data.map(partial(_centre_response, mean=means[-1]))
         norms = np.sqrt(squares[:-1])
         super().__init__(centred, FAMILIES["gaussian"], 1, means[:-1], norms, total_weight)
-        half, pulls = 0.5 * float(squares[-1]), products[:-1]
-        self.null = Point(np.inf, NO_VARIABLES, EMPTY, EMPTY, half, EMPTY, half, all_pulls=pulls)
+        self.null = Points.null(float(squares[-1]), products[:-1])
         self._quadratic: GramQuadratic | ColumnQuadratic | None = None
         if isinstance(centred, InMemory):
-            self.screens[0].remember(centred.rows.weights * centred.rows.y / total_weight, pulls)
+            residual = centred.rows.weights * centred.rows.y / total_weight
+            self.null.residuals = residual[None, None]
+            self.screens[0].remember(residual, products[:-1])
 
     def restrict(self, sub: Subproblem) -> None:
         super().restrict(sub)
@@ -60,7 +60,8 @@ class SquaredLoss(RowLoss):
         elif isinstance(old, GramQuadratic):
             old.move_to(sub, self._grow_gram(old))
         else:
-            self._quadratic = GramQuadratic(sub, self.rows.reduce(_gram) / self.total_weight)
+            gram = np.divide(self.rows.reduce(_gram), self.total_weight, order="C")
+            self._quadratic = GramQuadratic(sub, gram)
 
     def _column_quadratic(self) -> ColumnQuadratic:
         assert self.rows.held
@@ -72,12 +73,14 @@ class SquaredLoss(RowLoss):
         return ColumnQuadratic(self.sub, columns, h, squares, coupling)
 
     def _grow_gram(self, old: GramQuadratic) -> Array:
-        """The working set's Gram matrix, computing only the rows that ``old`` lacks."""
+        """The working set's Gram matrix, made in place from ``old``'s and the rows that it lacks."""
         variables = self.sub.variables
         places = old.sub.variables.searchsorted(variables)
         is_kept = np.append(old.sub.variables, -1)[places] == variables
-        gram, fresh = np.empty((len(variables), len(variables))), np.flatnonzero(~is_kept)
-        take_square(old.gram, places[is_kept], np.flatnonzero(is_kept), gram)
+        gram, fresh = old.gram, np.flatnonzero(~is_kept)
+        gather_square(gram.ravel(), len(gram), places[is_kept])
+        gram.resize((len(variables), len(variables)), refcheck=False)  # only ``old`` refers to it
+        scatter_square(gram.ravel(), len(gram), np.flatnonzero(is_kept))
 
         def fill(part: slice) -> None:
             block = self.rows.reduce(partial(_cross, self.selection(variables[fresh[part]])))
@@ -91,50 +94,28 @@ class SquaredLoss(RowLoss):
             thread_map(fill, even_slices(len(fresh), threads), threads)
         return gram
 
-    def solve(self, task: Task) -> list[Point]:
-        quadratic, variables = self._quadratic, self.sub.variables
-        assert quadratic is not None
-        start = self.carry(task.known[-1])
-        quadratic.anchor(start.coefs.copy(), start.pulls.copy())
-        trail = [(point.alpha, point.coefs_for(variables)) for point in task.known]
-        rounds = []
-        for k, alpha in enumerate(task.alphas):
-            if isinstance(quadratic, ColumnQuadratic):
-                guess = task.guesses[k].coefs_for(variables) if task.guesses else None
-                quadratic.jump(self._extrapolate(trail, alpha) if guess is None else guess)
-            rounds.append(quadratic.minimise(alpha, task.target, self.patience(task.max_iter)))
-            trail.append((alpha, quadratic.coefs.copy()))
-            if self.note_rounds(rounds[-1]):
-                return self.solve(task)
-        coefs = np.array([coefs for _, coefs in trail[len(task.known) :]])
-        points = self.evaluate(task.alphas, coefs, np.empty((len(coefs), 0)))
-        for point, count in zip(points, rounds, strict=True):
-            point.iterations = count
+    def solve(self, task: Task) -> Points:
+        if isinstance(self._quadratic, ColumnQuadratic):
+            coefs, rounds = self._quadratic.follow(task, self.patience)
+            self.note_rounds(rounds.max())
+        if isinstance(self._quadratic, GramQuadratic):
+            coefs, rounds = self._quadratic.follow(task)
+        points = self.evaluate(task.alphas, coefs)
+        points.facts["iterations"] = rounds
         return points
 
-    def _extrapolate(self, trail: list[tuple[float, Array]], alpha: float) -> Array:
-        """Continue the path in a straight line, as the lasso's does between changes of support."""
-        last_alpha, last = trail[-1]
-        if len(trail) < 2 or not last_alpha < trail[-2][0] < np.inf:
-            return last
-        ahead = min((last_alpha - alpha) / (trail[-2][0] - last_alpha), 2.0)
-        guess = last + ahead * (last - trail[-2][1])
-        return np.clip(guess * (guess * last > 0), self.sub.penalty.lower, self.sub.penalty.upper)
+    def _pinned_selection(self, pinned: Array) -> None:
+        return None  # the Hessian is constant, so _project looks it up
 
-    def pinned_selection(self, pinned: Array) -> None:
-        return None  # the Hessian is constant, so evaluate() looks it up
-
-    def evaluate(self, alphas: list[float], coefs: Array, intercepts: Array) -> list[Point]:
-        points = super().evaluate(alphas, coefs, intercepts)
-        pinned = self.sub.pinned(alphas[-1])
-        gram = EMPTY
-        if len(pinned) > MAX_PINNED or not len(pinned):
-            pass
+    def _project(self, points: Points, pinned_at: float, sums: Sums) -> None:
+        pinned = self.sub.pinned(pinned_at)
+        if not len(pinned):
+            return
+        if len(pinned) > MAX_PINNED:
+            gram = EMPTY
         elif isinstance(self._quadratic, GramQuadratic):
             gram = self._quadratic.gram[np.ix_(pinned, pinned)]
         else:
             rows = WorkingRows(self.data, self.selection(self.sub.variables[pinned]))
             gram = rows.reduce(_gram) / self.total_weight
-        for point in points:
-            point.pinned, point.pinned_hessian, point.pinned_reach = pinned, gram, EMPTY
-        return points
+        project(points, self.sub, pinned_at, np.broadcast_to(gram, (len(points), *gram.shape)))

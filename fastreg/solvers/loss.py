@@ -7,34 +7,12 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.data.checks import MAX_GRAM
-from fastreg.solvers.certificate import MAX_PINNED
-from fastreg.solvers.point import EMPTY, NO_VARIABLES, Limits, Point, Subproblem
+from fastreg.solvers.point import Limits, Points, Subproblem, Task
+from fastreg.solvers.projection import MAX_PINNED, project
 from fastreg.solvers.quadratic import GramQuadratic
 
 # A variable whose pull reaches this share of its threshold is worth knowing about.
 NEAR_MISS = 0.9
-
-
-class Task(NamedTuple):
-    """A batch of alphas to solve on the current working set.
-
-    Attributes
-    ----------
-    known : list of Point
-        The last one or two solutions before the batch.
-    guesses : list of Point
-        Solutions from an earlier attempt at this batch, if there was one.
-    target : float
-        The gap to reach.
-    max_iter : int
-        The most iterations at each alpha.
-    """
-
-    alphas: list[float]
-    known: list[Point]
-    guesses: list[Point]
-    target: float
-    max_iter: int
 
 
 class Outside(NamedTuple):
@@ -58,8 +36,10 @@ class Loss(ABC):
 
     Attributes
     ----------
-    null : Point
+    null : Points
         The null model, with ``all_pulls``.
+    sub : Subproblem
+        The current working set.
     norms : ndarray
         The root mean square of each variable's centred column.
     stiffness : float
@@ -72,32 +52,56 @@ class Loss(ABC):
         More variables than this are unlikely to join the support in one batch.
     """
 
-    null: Point
+    null: Points
+    sub: Subproblem
     norms: Array
     stiffness: float = 1.0
     whole_up_to: int
     batch_size: int
     most_newcomers: float = np.inf
 
+    @property
+    def null_loss(self) -> float:
+        return float(self.null.facts["loss"][0])
+
     @abstractmethod
     def restrict(self, sub: Subproblem) -> None:
         """Move to a new working set."""
 
     @abstractmethod
-    def solve(self, task: Task) -> list[Point]:
+    def solve(self, task: Task) -> Points:
         """Minimise over the working set at each alpha."""
 
     @abstractmethod
-    def evaluate(self, alphas: list[float], coefs: Array, intercepts: Array) -> list[Point]:
-        """Measure the loss afresh at each row of ``coefs``."""
+    def evaluate(self, alphas: Array, places: Array) -> Points:
+        """Measure the loss afresh at each place, and bound its gap within the working set."""
 
     @abstractmethod
-    def all_pulls(self, point: Point) -> Array:
-        """The pull on every variable at a point of the current working set."""
+    def all_pulls(self, points: Points) -> Array:
+        """The pull on every variable at some points of the current working set."""
 
     @abstractmethod
-    def outside(self, points: list[Point], slacks: Array, limits: Limits) -> Outside:
+    def outside(self, points: Points, limits: Limits) -> Outside:
         """Check the variables that are not in the working set."""
+
+    def measure(self, places: Array) -> Points:
+        """`evaluate` places that belong to no alpha."""
+        points = self.evaluate(np.full(len(places), np.finfo(float).max), places)
+        points.facts["alpha"] = np.inf
+        return points
+
+    def carry(self, points: Points) -> Points:
+        """The same points, laid out for the current working set."""
+        if points.variables is self.sub.variables:
+            return points
+        carried = points.laid_out(self.sub.variables)
+        carried.pulls[:] = self._working_pulls(carried)
+        return carried
+
+    def _working_pulls(self, points: Points) -> Array:
+        if points.all_pulls is not None:
+            return points.all_pulls[:, points.variables]
+        return self.measure(points.states[:, 0]).pulls
 
 
 class MomentLoss(Loss):
@@ -109,51 +113,40 @@ class MomentLoss(Loss):
     def __init__(self, gram: Array, products: Array, squares: float) -> None:
         self._gram, self._products, self._squares = gram, products, squares
         self.norms = np.sqrt(np.maximum(gram.diagonal(), 0))
-        half = 0.5 * squares
-        self.null = Point(np.inf, NO_VARIABLES, EMPTY, EMPTY, half, EMPTY, half, all_pulls=products)
+        self.null = Points.null(squares, products)
 
     def restrict(self, sub: Subproblem) -> None:
         gram = self._gram
         if len(sub.variables) < len(gram):
             gram = gram[np.ix_(sub.variables, sub.variables)]
-        self._quadratic = GramQuadratic(sub, gram)
+        self.sub, self._quadratic = sub, GramQuadratic(sub, gram)
 
-    def solve(self, task: Task) -> list[Point]:
-        quadratic = self._quadratic
-        variables = quadratic.sub.variables
-        start = task.known[-1].coefs_for(variables).copy()
-        quadratic.anchor(start, self._products[variables] - quadratic.gram @ start)
-        coefs, rounds = np.empty((len(task.alphas), len(start))), []
-        for k, alpha in enumerate(task.alphas):
-            rounds.append(quadratic.minimise(alpha, task.target, task.max_iter))
-            coefs[k] = quadratic.coefs
-        points = self.evaluate(task.alphas, coefs, EMPTY)
-        for point, count in zip(points, rounds, strict=True):
-            point.iterations = count
+    def solve(self, task: Task) -> Points:
+        coefs, rounds = self._quadratic.follow(task)
+        points = self.evaluate(task.alphas, coefs)
+        points.facts["iterations"] = rounds
         return points
 
-    def evaluate(self, alphas: list[float], coefs: Array, intercepts: Array) -> list[Point]:
-        sub, gram = self._quadratic.sub, self._quadratic.gram
-        products = self._products[sub.variables]
-        pulls = products - coefs @ gram
-        losses = 0.5 * np.maximum(self._squares - np.vecdot(coefs, products + pulls), 0)
-        points = []
-        for alpha, coef, pull, loss in zip(alphas, coefs, pulls, losses.tolist(), strict=True):
-            point = Point(alpha, sub.variables, coef, EMPTY, loss, pull, loss)
-            point.pinned = sub.pinned(alpha)
-            if 0 < len(point.pinned) <= MAX_PINNED:
-                point.pinned_hessian = gram[np.ix_(point.pinned, point.pinned)]
-            points.append(point)
-        return points
+    def evaluate(self, alphas: Array, places: Array) -> Points:
+        sub, gram = self.sub, self._quadratic.gram
+        points, products = Points.at(alphas, sub.variables, places), self._products[sub.variables]
+        points.states[:, 1] = pulls = products - places @ gram
+        losses = 0.5 * np.maximum(self._squares - np.vecdot(places, products + pulls), 0)
+        points.facts["loss"] = points.facts["spread"] = losses
+        points.facts["steepest"] = 1.0
+        for k, alpha in enumerate(alphas.tolist() if len(sub.pinned(alphas[-1])) else ()):
+            pinned = sub.pinned(alpha)[: MAX_PINNED + 1]
+            project(points[k : k + 1], sub, alpha, gram[np.ix_(pinned, pinned)][None])
+        return sub.certify(points)
 
-    def outside(self, points: list[Point], slacks: Array, limits: Limits) -> Outside:
-        return all_outside(np.array([*map(self.all_pulls, points)]), points[0].variables)
+    def outside(self, points: Points, limits: Limits) -> Outside:
+        return all_outside(self.all_pulls(points), points.variables)
 
-    def all_pulls(self, point: Point) -> Array:
-        return self._products - point.coefs @ self._gram[point.variables]
+    def all_pulls(self, points: Points) -> Array:
+        return self._products - points.coefs @ self._gram[points.variables]
 
 
 def all_outside(all_pulls: Array, working: Array) -> Outside:
     """The `Outside` when every pull is known."""
     others = np.delete(np.arange(all_pulls.shape[1]), working)
-    return Outside(others, all_pulls[:, others], all_pulls[-1])
+    return Outside(others, all_pulls.take(others, axis=1), all_pulls[-1].copy())

@@ -1,15 +1,16 @@
-"""A candidate solution, and the small problem in which it was found.
+"""Candidate solutions, and the small problem in which they were found.
 
 A *variable* is a coefficient: one per column, or for several classes, number
 ``class·columns + column``. Its *pull* is the negative gradient of the loss along it.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from fastreg._types import Array
+from fastreg.kernels import gaps
 from fastreg.kernels.penalty import Penalty
 
 EMPTY = np.empty(0)
@@ -17,52 +18,115 @@ NO_VARIABLES = np.empty(0, np.intp)
 
 
 @dataclass(slots=True)
-class Point:
-    """Coefficients for a working set of ``variables``, and what the loss is like there.
+class Points:
+    """Coefficients for a working set of ``variables`` at some alphas, one row for each.
 
     Attributes
     ----------
-    intercepts : ndarray
-        For centred columns. Empty when none is fitted, or centring has eliminated it.
-    spread, steepest : float
-        Pearson's statistic (half of it for least squares), and a bound on any row's variance.
-    pinned : ndarray
-        Places among ``variables`` of those whose penalty is too slight to certify them.
-    pinned_hessian, pinned_reach : ndarray
-        For the intercepts and then the pinned variables: the exact Hessian, and each one's
-        largest value in any row (empty when the loss is quadratic).
-    residuals, variances : ndarray or None
-        (outputs, rows), when the rows are in memory.
+    states : ndarray of shape (points, 2, intercepts + variables)
+        Places, and the pulls there. The intercepts are for centred columns. There are none when
+        none is fitted, or centring has eliminated it.
+    facts : ndarray
+        A record of `fastreg.kernels.gaps.FACTS` for each.
+    residuals : ndarray of shape (points, outputs, rows), or None
+        Kept when the rows are in memory and other variables remain to be checked.
     all_pulls : ndarray or None
         The pull on every variable, when reading the rows gave it at no extra cost.
     """
 
-    alpha: float
     variables: Array
-    coefs: Array
-    intercepts: Array
-    loss: float
-    pulls: Array
-    spread: float
-    steepest: float = 1.0
-    intercept_pulls: Array = field(default_factory=lambda: EMPTY)
-    pinned: Array = field(default_factory=lambda: NO_VARIABLES)
-    pinned_hessian: Array = field(default_factory=lambda: EMPTY)
-    pinned_reach: Array = field(default_factory=lambda: EMPTY)
+    states: Array
+    facts: Array
     residuals: Array | None = None
-    variances: Array | None = None
     all_pulls: Array | None = None
-    iterations: int = 0
-    separated: bool = False
 
-    def coefs_for(self, variables: Array) -> Array:
-        """The coefficients laid out for a working set that includes every non-zero one."""
-        if variables is self.variables:
-            return self.coefs
-        support = self.coefs.nonzero()[0]
-        coefs = np.zeros(len(variables))
-        coefs[variables.searchsorted(self.variables[support])] = self.coefs[support]
-        return coefs
+    @classmethod
+    def at(cls, alphas: Array, variables: Array, places: Array) -> "Points":
+        """Points whose pulls and facts are yet to be measured."""
+        states, facts = (
+            np.empty((len(alphas), 2, places.shape[1])),
+            np.zeros(len(alphas), gaps.FACTS),
+        )
+        states[:, 0], facts["alpha"], facts["pinned_at"] = places, alphas, np.inf
+        return cls(variables, states, facts)
+
+    @classmethod
+    def null(cls, squares: float, products: Array) -> "Points":
+        """The null model of least squares, from y's mean square and its products with X."""
+        null = cls.at(np.array([np.inf]), NO_VARIABLES, EMPTY[None])
+        null.facts["loss"], null.all_pulls = 0.5 * squares, products[None]
+        return null
+
+    def __len__(self) -> int:
+        return len(self.facts)
+
+    def __getitem__(self, run: slice) -> "Points":
+        residuals = None if self.residuals is None else self.residuals[run]
+        all_pulls = None if self.all_pulls is None else self.all_pulls[run]
+        return Points(self.variables, self.states[run], self.facts[run], residuals, all_pulls)
+
+    def __add__(self, other: "Points") -> "Points":
+        facts = np.empty(len(self) + len(other), gaps.FACTS)  # concatenate is slow on records
+        facts[: len(self)], facts[len(self) :] = self.facts, other.facts
+        return Points(
+            self.variables,
+            np.concatenate([self.states, other.states]),
+            facts,
+            _join(self.residuals, other.residuals),
+            _join(self.all_pulls, other.all_pulls),
+        )
+
+    @property
+    def n_intercepts(self) -> int:
+        return self.states.shape[2] - len(self.variables)
+
+    @property
+    def intercepts(self) -> Array:
+        return self.states[:, 0, : self.n_intercepts]
+
+    @property
+    def coefs(self) -> Array:
+        return self.states[:, 0, self.n_intercepts :]
+
+    @property
+    def pulls(self) -> Array:
+        return self.states[:, 1, self.n_intercepts :]
+
+    def laid_out(self, variables: Array) -> "Points":
+        """The same points on a working set that includes their supports, with no pulls on it."""
+        first, coefs = self.n_intercepts, self.coefs
+        states = np.zeros((len(self), 2, first + len(variables)))
+        states[:, :, :first] = self.states[:, :, :first]
+        if len(support := coefs.any(axis=0).nonzero()[0]):
+            places = first + variables.searchsorted(self.variables[support])
+            states[:, 0, places] = coefs[:, support]
+        return Points(variables, states, self.facts, self.residuals, self.all_pulls)
+
+
+def _join(first: Array | None, second: Array | None) -> Array | None:
+    return None if first is None or second is None else np.concatenate([first, second])
+
+
+class Task(NamedTuple):
+    """A batch of alphas to solve on the current working set.
+
+    Attributes
+    ----------
+    known : Points
+        The last one or two solutions before the batch.
+    guesses : Points or None
+        Solutions from an earlier attempt at this batch, if there was one.
+    target : float
+        The gap to reach.
+    max_iter : int
+        The most iterations at each alpha.
+    """
+
+    alphas: Array
+    known: Points
+    guesses: Points | None
+    target: float
+    max_iter: int
 
 
 class Subproblem:
@@ -81,21 +145,22 @@ class Subproblem:
     ) -> None:
         self.variables, self.null, self.stiffness = variables, null, stiffness
         self.norms = norms[variables]
-        self.penalty = l1, l2, lower, upper = Penalty(*(part[variables] for part in penalty))
-        # At or under this alpha, rounding in a pull is comparable to the penalty that holds it.
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            strength = np.maximum(
-                1e7 * (l1 / self.norms) / np.sqrt(null * stiffness or 1.0),
-                1e12 * (l2 / self.norms**2) / stiffness,
-            )
-            self._pinned_from = np.where(lower < upper, 1 / strength, -1.0)
-        self._first_pinned = self._pinned_from.max(initial=-1.0)
+        self.penalty = Penalty(*[part[variables] for part in penalty])
+        self._pinning_alphas = np.empty(len(variables))
+        self._first_pinned = gaps.fill_pinning_alphas(
+            self.norms, self.penalty, null, stiffness, self._pinning_alphas
+        )
 
     def pinned(self, alpha: float) -> Array:
         """The places of the variables that are as good as unpenalised at this alpha."""
         if alpha > self._first_pinned:
             return NO_VARIABLES
-        return np.flatnonzero(alpha <= self._pinned_from)
+        return np.flatnonzero(alpha <= self._pinning_alphas)
+
+    def certify(self, points: Points) -> Points:
+        """Fill in the gaps of points that have been measured and projected."""
+        gaps.certify(points.states, points.facts, self.norms, self._pinning_alphas, self.penalty)
+        return points
 
 
 class Limits(NamedTuple):
@@ -104,10 +169,10 @@ class Limits(NamedTuple):
     up: Array
     down: Array
 
-    def pressure(self, pulls: Array, doubt: Array | float = 0.0) -> Array:
-        """The largest alpha at which each pull, give or take ``doubt``, moves its variable."""
-        return np.maximum((doubt + pulls) * self.up, (doubt - pulls) * self.down)
+    def pressure(self, pulls: Array) -> Array:
+        """The largest alpha at which each pull moves its variable."""
+        return np.maximum(pulls * self.up, -pulls * self.down)
 
-    def select(self, which: Array | slice) -> "Limits":
+    def select(self, which: slice | Array) -> "Limits":
         """The limits of some variables."""
         return Limits(self.up[which], self.down[which])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import starmap
+from itertools import chain, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,8 @@ from fastreg.solvers.families import FAMILIES
 from fastreg.solvers.least_squares import SquaredLoss
 from fastreg.solvers.likelihood import Likelihood
 from fastreg.solvers.loss import Loss, MomentLoss
-from fastreg.solvers.path import PathSolver, Solution
+from fastreg.solvers.path import PathSolver
+from fastreg.solvers.point import EMPTY, NO_VARIABLES, Points
 from fastreg.solvers.ridge import solve as ridge
 from fastreg.solvers.ridge.system import System
 from fastreg.solvers.ridge.tasks import Tasks
@@ -165,7 +166,7 @@ class Problem:
     def null_loss(self) -> float:
         """The mean half deviance at θ = 0."""
         is_quadratic = self.settings.family == "gaussian"
-        return 0.5 * float(self._squares[-1]) if is_quadratic else self.loss.null.loss
+        return 0.5 * float(self._squares[-1]) if is_quadratic else self.loss.null_loss
 
     @property
     def passes(self) -> int:
@@ -176,12 +177,11 @@ class Problem:
         """A path solver for this loss, placed at ``start`` or else as near zero as is allowed."""
         solver = PathSolver(self.loss, penalty, tol, self.settings.max_iter)
         if start is not None and len(start.intercepts) == self.n_outputs:
-            intercepts = start.intercepts + self._mean_effects(start.variables, start.coefs)
-            solver.start_from(
-                start.variables, start.coefs, intercepts[: len(self.loss.null.intercepts)]
-            )
+            effects = self._mean_effects(start.variables, start.coefs[None])[0]
+            intercepts = (start.intercepts + effects)[: self.loss.null.n_intercepts]
+            solver.start_from(start.variables, start.coefs, intercepts)
         elif penalty.lower.max() > 0 or penalty.upper.min() < 0:
-            solver.start_from(self.loss.null.variables, self.loss.null.coefs)
+            solver.start_from(NO_VARIABLES, EMPTY)
         return solver
 
     def solve(self, alphas: Array, start: Fit | None = None) -> Iterator[Fit]:
@@ -191,34 +191,32 @@ class Problem:
             return starmap(
                 Fit, ridge.fit_fields(self.system, tasks, ridge.solve(self.system, tasks))
             )
-        return map(self.finish, self.solver(self.penalty, self.settings.tol, start).solve(alphas))
+        batches = self.solver(self.penalty, self.settings.tol, start).solve(alphas)
+        return chain.from_iterable(map(self.finish, batches))
 
-    def finish(self, solution: Solution) -> Fit:
-        """Express a solution for the uncentred columns."""
-        point = solution.point
-        support = point.coefs.nonzero()[0]
-        variables, coefs = point.variables[support], point.coefs[support]
-        intercepts = -self._mean_effects(variables, coefs)
-        if len(point.intercepts):
-            intercepts += point.intercepts
+    def finish(self, points: Points) -> Iterator[Fit]:
+        """Express solutions for the uncentred columns."""
+        facts, coefs, null = points.facts, points.coefs, self.null_loss
+        intercepts = -self._mean_effects(points.variables, coefs)
+        if points.n_intercepts:
+            intercepts += points.intercepts
         elif self.settings.family == "gaussian":
             intercepts += self.means[-1]
         if self.n_outputs > 1:
-            intercepts -= intercepts.mean()
-        return Fit(
-            variables,
-            coefs,
-            intercepts,
-            point.loss,
-            solution.gap,
-            solution.converged,
-            point.iterations,
-            point.separated,
-        )
+            intercepts -= intercepts.mean(axis=1, keepdims=True)
+        rows, places = coefs.nonzero()
+        variables, values = points.variables[places], coefs[rows, places]
+        ends = rows.searchsorted(np.arange(len(points) + 1)).tolist()
+        outcomes = facts[["loss", "gap", "error", "iterations", "is_separated"]].tolist()
+        for (start, stop), intercept, (loss, gap, error, *search) in zip(
+            pairwise(ends), intercepts, outcomes, strict=True
+        ):
+            proof = (gap / null, error <= self.settings.tol * null) if null else (0.0, True)
+            yield Fit(variables[start:stop], values[start:stop], intercept, loss, *proof, *search)
 
     def _mean_effects(self, variables: Array, coefs: Array) -> Array:
-        """What the coefficients add to each output at the columns' means."""
+        """What each row of coefficients adds to each output at the columns' means."""
         if self.n_outputs == 1:
-            return (self.means[variables] @ coefs)[None]
+            return coefs @ self.means[variables, None]
         outputs, columns = np.divmod(variables, self.n_columns)
-        return np.bincount(outputs, self.means[columns] * coefs, self.n_outputs).astype(float)
+        return coefs @ (self.means[columns, None] * np.eye(self.n_outputs)[outputs])

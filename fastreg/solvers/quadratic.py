@@ -6,29 +6,18 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.kernels import cholesky, gram_descent
-from fastreg.solvers.point import Subproblem
+from fastreg.solvers.point import Subproblem, Task
 from fastreg.threads import stop_if_abandoned
 
 
 class Quadratic(ABC):
-    """½·d′·H·d − pulls·d + penalty(anchor + d), minimised over d.
-
-    Attributes
-    ----------
-    coefs : ndarray
-        anchor + d, updated in place.
-    """
+    """½·d′·H·d − pulls·d + penalty(coefs + d), minimised over d."""
 
     sub: Subproblem
-    coefs: Array
 
     @abstractmethod
-    def anchor(self, coefs: Array, pulls: Array) -> None:
-        """Start from ``coefs``, where the loss has these pulls. Both may be overwritten."""
-
-    @abstractmethod
-    def minimise(self, alpha: float, target: float, max_rounds: int) -> int:
-        """Move on until the gap seems under ``target``. Returns the number of rounds."""
+    def minimise(self, states: Array, alphas: Array, targets: Array, max_rounds: int) -> Array:
+        """Move each state (coefs, pulls) until its gap seems under target. Returns the rounds."""
 
 
 class GramQuadratic(Quadratic):
@@ -57,25 +46,21 @@ class GramQuadratic(Quadratic):
             self._scratch = np.empty((gram_descent.SCRATCH_ROWS, len(gram)))
         self._factor.members[: old.size[0]], self.sub = places[is_kept], sub
 
-    def anchor(self, coefs: Array, pulls: Array) -> None:
-        self.coefs, self._pulls = coefs, pulls
-
-    def minimise(self, alpha: float, target: float, max_rounds: int) -> int:
-        rounds, is_over = 0, False
-        while not is_over and rounds < max_rounds:
+    def minimise(
+        self, states: Array, alphas: Array, targets: Array, max_rounds: int, is_path: bool = False
+    ) -> Array:
+        """On a path only the first state is given, and each of the rest follows the last."""
+        rounds, ended = np.zeros(len(alphas), np.int64), 0
+        problem = self.gram, self._factor, states, self.sub.penalty, alphas, targets, self.sub.null
+        while ended < len(alphas):
             stop_if_abandoned()
-            more, is_over = gram_descent.minimise(
-                self.gram,
-                self._factor,
-                self.coefs,
-                self._pulls,
-                self.sub.penalty,
-                alpha,
-                self.sub.null,
-                target,
-                max_rounds - rounds,
-                self._scratch,
-                self._ledger,
+            ended = gram_descent.minimise(
+                *problem, is_path, max_rounds, rounds, ended, self._scratch, self._ledger
             )
-            rounds += more
         return rounds
+
+    def follow(self, task: Task) -> tuple[Array, Array]:
+        """The coefficients and the rounds taken at each alpha of a least-squares path."""
+        states = np.empty((len(task.alphas), 2, len(self.gram)))
+        states[0], targets = task.known.states[-1], np.full(len(states), task.target)
+        return states[:, 0], self.minimise(states, task.alphas, targets, task.max_iter, True)

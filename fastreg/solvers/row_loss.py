@@ -1,21 +1,26 @@
 """Losses that read the rows, a working set of columns at a time."""
 
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from fastreg._types import Array
 from fastreg.data.checks import MAX_GRAM
-from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.dataset import Dataset, InMemory, add_all
 from fastreg.data.matrix import PARALLEL_WORK
-from fastreg.solvers.certificate import MAX_PINNED
 from fastreg.solvers.families import Family
 from fastreg.solvers.loss import Loss, Outside, all_outside
-from fastreg.solvers.point import EMPTY, Limits, Point, Subproblem
+from fastreg.solvers.point import EMPTY, Limits, Points, Subproblem
+from fastreg.solvers.projection import MAX_PINNED, project
 from fastreg.solvers.screen import Screen, screen_for
-from fastreg.solvers.working_rows import Fits, Selection, WorkingRows, correlate, evaluate_block
+from fastreg.solvers.working_rows import (
+    Fits,
+    Selection,
+    Sums,
+    WorkingRows,
+    correlate,
+    evaluate_block,
+)
 from fastreg.threads import even_slices, thread_map
 
 # A Gram matrix is used while it is small, or within a multiple of the columns' own size.
@@ -66,6 +71,7 @@ class RowLoss(Loss):
                 f"this fit needs {size:,} coefficients at once, and data read in blocks allows "
                 f"{MAX_GRAM:,}: raise alpha or l1_ratio, or load the data into memory"
             )
+        vars(self).pop("rows", None)  # frees the old columns before the new are read
         self.rows = WorkingRows(self.data, self.selection(sub.variables), not self.uses_gram)
         if self.rows.held and self.uses_gram and size > SMALL_GRAM and not self.is_crawling:
             stored = sum(part.n_stored for part in self.rows.held[0])
@@ -77,117 +83,98 @@ class RowLoss(Loss):
         is_narrow = size <= GRAM_TO_COLUMNS * self.data.n_rows
         return size <= RESCUE_GRAM and (is_narrow or self.is_crawling)
 
-    def patience(self, max_rounds: int) -> int:
-        """How many rounds to give the small problem before looking for a better way."""
+    @property
+    def patience(self) -> float:
+        """After how many rounds at one alpha to look for a better way, if there is one."""
         can_switch = not self.uses_gram and len(self.sub.variables) <= RESCUE_GRAM
-        return min(max_rounds, CRAWLING_ROUNDS) if can_switch else max_rounds
+        return CRAWLING_ROUNDS if can_switch else np.inf
 
     def note_rounds(self, rounds: int) -> bool:
         """Switch to a Gram matrix if the columns ran out of `patience`. Returns whether it did."""
-        if rounds < CRAWLING_ROUNDS or self.patience(rounds + 1) > rounds:
+        if rounds < self.patience:
             return False
         self.is_crawling = True
         self.restrict(self.sub)
         return True
 
-    def carry(self, point: Point) -> Point:
-        """The same point, laid out for the current working set."""
-        variables = self.sub.variables
-        if point.variables is variables:
-            return point
-        coefs = point.coefs_for(variables)
-        if point.all_pulls is not None:
-            pulls = point.all_pulls[variables]
-        elif self.rows.held and point.residuals is not None:
-            pulls = correlate(self.rows.held[0], point.residuals[None])[0]
-        else:
-            return self.evaluate([point.alpha], coefs[None], point.intercepts[None])[0]
-        return replace(point, variables=variables, coefs=coefs, pulls=pulls)
+    def _working_pulls(self, points: Points) -> Array:
+        if self.rows.held and points.residuals is not None and points.all_pulls is None:
+            return correlate(self.rows.held[0], points.residuals)
+        return super()._working_pulls(points)
 
-    def evaluate(self, alphas: list[float], coefs: Array, intercepts: Array) -> list[Point]:
+    def evaluate(self, alphas: Array, places: Array) -> Points:
         held, threads = self.rows.held, self.data.threads
         work = sum(part.n_stored for part in held[0]) * len(alphas) if held else 0
-        parts = even_slices(len(alphas), threads if work > 8 * PARALLEL_WORK else 1)
-        batches = thread_map(
-            lambda part: self._evaluate(alphas[part], coefs[part], intercepts[part]), parts, threads
-        )
-        return [point for batch in batches for point in batch]
+        if work <= 8 * PARALLEL_WORK:
+            return self._evaluate(alphas, places)
+        parts = even_slices(len(alphas), threads)
+        return add_all(thread_map(lambda k: self._evaluate(alphas[k], places[k]), parts, threads))
 
-    def pinned_selection(self, pinned: Array) -> Selection | None:
+    def _evaluate(self, alphas: Array, places: Array, look_outside: bool = False) -> Points:
+        sub, scale = self.sub, 1 / self.total_weight
+        look_outside |= len(sub.variables) < len(self.norms)
+        sums = self.rows.reduce(
+            partial(
+                evaluate_block,
+                self.fits(places),
+                self._pinned_selection(sub.pinned(alphas[-1])),
+                self.means if look_outside and not self.screens else None,
+                look_outside and bool(self.screens),
+            )
+        )
+        points = Points.at(alphas, sub.variables, places)
+        np.multiply(sums.pulls, scale, out=points.states[:, 1])
+        facts, totals = points.facts, sums.totals * scale
+        facts["loss"], facts["spread"] = totals[:, 0], totals[:, 1]
+        facts["steepest"] = sums.steepest.value
+        if sums.residuals:
+            points.residuals = np.concatenate(sums.residuals, axis=2)
+            points.residuals *= scale
+        if sums.all_pulls is not None:
+            points.all_pulls = sums.all_pulls * scale
+        self._project(points, alphas[-1], sums)
+        return sub.certify(points)
+
+    def fits(self, places: Array) -> Fits:
+        """What a block of rows needs in order to evaluate some places."""
+        first = places.shape[1] - len(self.sub.variables)
+        return Fits(self.family, self.rows.selection.runs, places[:, first:], places[:, :first])
+
+    def _pinned_selection(self, pinned: Array) -> Selection | None:
         """The pinned variables whose Hessian each evaluation must measure."""
         if 0 < len(pinned) <= MAX_PINNED:
             return self.selection(self.sub.variables[pinned])
         return None
 
-    def all_pulls(self, point: Point) -> Array:
-        if point.residuals is None and point.all_pulls is None:
-            (point,) = self._evaluate(
-                [point.alpha], point.coefs[None], point.intercepts[None], True
-            )
-        if point.residuals is None:
-            assert point.all_pulls is not None
-            return point.all_pulls
-        return np.concatenate([*map(Screen.read_all, self.screens, point.residuals)])
-
-    def _evaluate(
-        self, alphas: list[float], coefs: Array, intercepts: Array, look_outside: bool = False
-    ) -> list[Point]:
-        coefs = np.ascontiguousarray(coefs)
-        variables, pinned = self.sub.variables, self.sub.pinned(alphas[-1])
-        look_outside |= len(variables) < len(self.norms)
-        sums = self.rows.reduce(
-            partial(
-                evaluate_block,
-                Fits(self.family, self.rows.selection.runs, coefs, intercepts),
-                self.pinned_selection(pinned),
-                self.means if look_outside and not self.screens else None,
-                bool(self.screens) and (look_outside or not self.uses_gram),
-            )
-        )
-        scale, count = 1 / self.total_weight, len(alphas)
-        residuals = variances = None
-        if sums.by_row:
-            residuals, variances = (
-                np.concatenate(part, 2) for part in zip(*sums.by_row, strict=True)
-            )
-        reach = np.ones(intercepts.shape[1])
+    def _project(self, points: Points, pinned_at: float, sums: Sums) -> None:
+        first, hessians = points.n_intercepts, EMPTY
+        if sums.pinned_hessians is not None:
+            hessians = sums.pinned_hessians / self.total_weight
+            points.facts["stiffness"] = sum(hessians[:, c, c] for c in range(first))
+        reach = np.ones(first)
         if sums.pinned_reach:
             reach = np.append(reach, sums.pinned_reach.value)
+        project(points, self.sub, pinned_at, hessians, reach)
 
-        def each(totals: Array | None, otherwise: Array | None) -> Any:
-            return [otherwise] * count if totals is None else totals * scale
-
-        losses, spreads = (sums.totals * scale).T.tolist()
-        return list(
-            map(
-                Point,
-                alphas,
-                [variables] * count,
-                coefs,
-                intercepts,
-                losses,
-                sums.pulls * scale,
-                spreads,
-                sums.steepest.value.tolist(),
-                each(sums.intercept_pulls, EMPTY),
-                [pinned] * count,
-                each(sums.pinned_hessians, EMPTY),
-                [reach] * count,
-                each(residuals, None),
-                [None] * count if variances is None else variances,
-                each(sums.all_pulls, None),
-            )
+    def all_pulls(self, points: Points) -> Array:
+        if points.residuals is None and points.all_pulls is None:
+            points = self._evaluate(points.facts["alpha"], points.states[:, 0], True)
+        if points.all_pulls is not None:
+            return points.all_pulls
+        assert points.residuals is not None
+        return np.array(
+            [np.concatenate([*map(Screen.read_all, self.screens, r)]) for r in points.residuals]
         )
 
-    def outside(self, points: list[Point], slacks: Array, limits: Limits) -> Outside:
-        if not self.screens:
-            return all_outside(np.array([point.all_pulls for point in points]), self.sub.variables)
-        alphas = np.array([point.alpha for point in points])
-        residuals = np.array([point.residuals for point in points])
+    def outside(self, points: Points, limits: Limits) -> Outside:
+        if points.residuals is None:
+            return all_outside(self.all_pulls(points), points.variables)
+        alphas, slacks = points.facts["alpha"].copy(), points.facts["slack"].copy()
         selection, width = self.rows.selection, len(self.means)
         found = []
         for k, (screen, run) in enumerate(zip(self.screens, selection.runs, strict=True)):
             own = limits.select(slice(k * width, (k + 1) * width))
-            outside = screen.check(residuals[:, k], alphas, slacks, own, selection.columns[run])
+            working = selection.columns[run]
+            outside = screen.check(points.residuals[:, k], alphas, slacks, own, working)
             found.append(outside._replace(variables=outside.variables + k * width))
         return found[0] if len(found) == 1 else Outside(*map(np.hstack, zip(*found, strict=True)))

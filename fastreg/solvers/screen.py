@@ -7,9 +7,9 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.data.dataset import InMemory
 from fastreg.data.dense import DenseMatrix
-from fastreg.data.matrix import PARALLEL_WORK, Matrix
+from fastreg.data.matrix import PARALLEL_WORK
+from fastreg.kernels.lanes import LANES
 from fastreg.kernels.screening import bound_pressure, exact_pressure
-from fastreg.kernels.sparse import LANES
 from fastreg.solvers.loss import NEAR_MISS, Outside
 from fastreg.solvers.point import Limits
 from fastreg.threads import even_slices, thread_map
@@ -22,24 +22,21 @@ MOST_DOUBTFUL = 0.1
 CHUNK_VALUES = 2**17
 
 
-def _sits_in_cache(X: Matrix) -> bool:
-    return X.n_stored <= (2**20 if isinstance(X, DenseMatrix) else 2**17)
-
-
 def screen_for(data: InMemory, means: Array, norms: Array, total_weight: float) -> "Screen":
-    """The quicker screen for this storage and size."""
-    is_bounded = isinstance(data.rows.X, DenseMatrix) and not _sits_in_cache(data.rows.X)
-    return (BoundingScreen if is_bounded else ExactScreen)(data, means, norms, total_weight)
+    """The quicker screen for this storage."""
+    kind = BoundingScreen if isinstance(data.rows.X, DenseMatrix) else ExactScreen
+    return kind(data, means, norms, total_weight)
 
 
 class Screen(ABC):
     """The screen of one output. Residuals are weighted, with weights that sum to one."""
 
     batch_size: int  # how many residuals it is best at checking together
+    threaded_values: int  # a pass over more of them is shared between threads
 
     def __init__(self, data: InMemory, means: Array, norms: Array, total_weight: float) -> None:
         self._data, self._means, self._norms = data, means, norms
-        self._threads = data.threads if not _sits_in_cache(data.rows.X) else 1
+        self._threads = data.threads if data.rows.X.n_stored > self.threaded_values else 1
         # Centring after a product loses the digits of a column that lies far from zero.
         self._is_far = (np.abs(means) > 1e3 * norms) & (norms > 0)
 
@@ -93,6 +90,7 @@ class BoundingScreen(Screen):
     """
 
     batch_size = 12
+    threaded_values = 2**20
 
     def __init__(self, data: InMemory, means: Array, norms: Array, total_weight: float) -> None:
         super().__init__(data, means, norms, total_weight)
@@ -144,11 +142,11 @@ class BoundingScreen(Screen):
 class ExactScreen(Screen):
     """Multiplies the whole batch by every column in one pass.
 
-    That suits a matrix that sits in cache, and a sparse one, whose columns each see so little of a
-    residual that `BoundingScreen`'s bound is too loose.
+    A sparse column sees so little of a residual that `BoundingScreen`'s bound would be too loose.
     """
 
     batch_size = 2 * LANES
+    threaded_values = 2**17
 
     def _suspects(
         self, residuals: Array, alphas: Array, slacks: Array, limits: Limits, working: Array

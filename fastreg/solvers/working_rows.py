@@ -65,6 +65,8 @@ class WorkingRows:
             is_small = data.n_rows * len(selection.columns) <= max(SMALL_COPY, X.n_stored // 8)
             if must_hold or is_small or not isinstance(X, DenseMatrix):
                 self.held = selection.take(data.rows), data.rows
+                for part in self.held[0]:
+                    part.threads = data.threads
 
     def reduce(self, summarise: Callable[[list[Columns], Rows], Summary]) -> Summary:
         """Add up ``summarise(columns of each output, block)`` over the blocks."""
@@ -101,7 +103,7 @@ class Fits(NamedTuple):
 
 def correlate(parts: list[Columns], vectors: Array) -> Array:
     """The product of each output's vectors, (fits, outputs, rows), with its own columns."""
-    return np.hstack([part.correlate(vectors[:, k]) for k, part in enumerate(parts)])
+    return np.concatenate([part.correlate(vectors[:, k]) for k, part in enumerate(parts)], axis=1)
 
 
 def coupling(family: Family, parts: list[Columns], weights: Array, variances: Array) -> Array:
@@ -134,12 +136,11 @@ class Sums(NamedTuple):
 
     totals: Array
     steepest: Largest
-    pulls: Array
-    intercept_pulls: Array | None
+    pulls: Array  # on the intercepts, then the variables
     pinned_hessians: Array | None
     pinned_reach: Largest | None
     all_pulls: Array | None
-    by_row: list[tuple[Array, Array]]
+    residuals: list[Array]
 
 
 def evaluate_block(
@@ -153,9 +154,10 @@ def evaluate_block(
     """Evaluate fits on a block. ``pinned`` asks for exact Hessians, ``means`` for all pulls."""
     family, weights = fits.family, rows.weights
     residuals, variances, totals = fits.derivatives(parts, rows)
-    intercept_pulls = hessians = reach = all_pulls = None
+    pulls = correlate(parts, residuals)
+    hessians = reach = all_pulls = None
     if fits.intercepts.size:
-        intercept_pulls = residuals.sum(axis=2)
+        pulls = np.concatenate([residuals.sum(axis=2), pulls], axis=1)
         hessians = family.intercept_hessians(variances, weights)
     if pinned is not None:
         columns = pinned.take(rows)
@@ -168,13 +170,5 @@ def evaluate_block(
     if means is not None:
         everything = rows.take(np.arange(len(means)), means)
         all_pulls = everything.correlate(residuals.reshape(-1, len(rows))).reshape(len(totals), -1)
-    return Sums(
-        totals[:, :2],
-        Largest(totals[:, 2]),
-        correlate(parts, residuals),
-        intercept_pulls,
-        hessians,
-        reach,
-        all_pulls,
-        [(residuals, variances)] if keep_rows else [],
-    )
+    kept = [residuals] if keep_rows else []
+    return Sums(totals[:, :2], Largest(totals[:, 2]), pulls, hessians, reach, all_pulls, kept)

@@ -5,14 +5,16 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.kernels.penalty import Penalty
 from fastreg.solvers.loss import NEAR_MISS, Loss
-from fastreg.solvers.point import Limits, Point
+from fastreg.solvers.point import Limits, Points
 
 # A batch ends before alpha has fallen to this share of its first.
 BATCH_SPAN = 0.25
 # A variable is a candidate when its pull is expected to reach this share of its threshold.
 CANDIDATE = 0.9
-# Its Gram matrix costs about a pass over X when a working set has this many times √variables.
-ROOM = 2.5
+# A set takes on at most this many times √variables at once, or this share of its support, which
+# keeps its Gram matrix about as dear as a pass over X.
+ROOM = 1.75
+GROWTH = 0.5
 
 
 class WorkingSet:
@@ -31,21 +33,20 @@ class WorkingSet:
         self._n_movable = np.count_nonzero(is_movable)
         self._whole = np.flatnonzero(is_movable) if len(l1) <= loss.whole_up_to else None
         assert loss.null.all_pulls is not None
-        top = float(self.limits.pressure(loss.null.all_pulls).max())
-        self._history = [(top, loss.null.all_pulls)]
+        pulls = loss.null.all_pulls[0]
+        self._history = [(float(self.limits.pressure(pulls).max()), pulls)]
 
     def is_complete(self, variables: Array) -> bool:
         """Whether these are all the variables that can be other than zero."""
         return len(variables) == self._n_movable
 
-    def next_batch(self, alphas: list[float]) -> list[float]:
+    def next_batch(self, alphas: Array) -> Array:
         """The first few of these alphas, which will share a working set."""
         if self._whole is not None:
-            return (
-                alphas[:100] if alphas[-1] > 0 or alphas[0] == 0 else [a for a in alphas[:100] if a]
-            )
+            batch = alphas[:100]
+            return batch if batch[-1] > 0 or batch[0] == 0 else batch[batch > 0]
         batch = alphas[: self._loss.batch_size]
-        return [alpha for alpha in batch if alpha >= BATCH_SPAN * batch[0]]
+        return batch[batch >= BATCH_SPAN * batch[0]]
 
     def including(self, *variables: Array) -> Array:
         """The smallest allowed working set with these variables in it."""
@@ -61,7 +62,7 @@ class WorkingSet:
         earlier = [seen for seen in self._history if seen[0] > alpha]
         self._history = [*earlier[-1:], (alpha, pulls)]
 
-    def choose(self, known: list[Point], last_alpha: float) -> Array:
+    def choose(self, known: Points, last_alpha: float) -> Array:
         """The working set for a batch that ends at ``last_alpha``."""
         if self._whole is not None:
             return self._whole
@@ -70,31 +71,27 @@ class WorkingSet:
             earlier_alpha, earlier = self._history[0]
             ahead = min((alpha - last_alpha) / (earlier_alpha - alpha), 1.0)
             pulls = pulls + ahead * (pulls - earlier)
-        supports = [point.variables[point.coefs != 0] for point in known]
+        is_used = known.coefs != 0
         pressure = self.limits.pressure(pulls)
-        pressure[supports[-1]] = 0
-        candidates = np.flatnonzero(pressure > CANDIDATE * last_alpha)
-        return self.including(
-            *supports, self._strongest(candidates, pressure[candidates], known[-1])
-        )
+        pressure[known.variables[is_used[-1]]] = 0
+        candidates = (pressure > CANDIDATE * last_alpha).nonzero()[0]
+        strongest = self._strongest(candidates, pressure[candidates], known)
+        return self.including(known.variables[is_used.any(axis=0)], strongest)
 
-    def newcomers(
-        self, variables: Array, ratios: Array, pulls: Array, points: list[Point]
-    ) -> Array:
-        """Which outside variables to add, from their pulls over their thresholds at each point."""
-        worst = ratios.max(axis=0)
-        if not (worst > 1).any():
-            return variables[:0]
-        near = np.flatnonzero(worst > NEAR_MISS)
-        return self._strongest(variables[near], worst[near], points[-1])
+    def worth_keeping(self, known: Points, guesses: Points) -> Array:
+        """The variables of the present set that are in use, or nearly so at the last alpha."""
+        pressure = self.limits.select(guesses.variables).pressure(guesses.pulls[-1])
+        is_kept = pressure >= CANDIDATE * guesses.facts["alpha"][-1]
+        return guesses.variables[is_kept | known.coefs.any(axis=0) | guesses.coefs.any(axis=0)]
 
-    def grow(self, points: list[Point], newcomers: Array) -> Array:
-        """The last point's working set with these added."""
-        return self.including(points[-1].variables, newcomers)
+    def newcomers(self, variables: Array, worst: Array, points: Points) -> Array:
+        """Which outside variables to add, given each one's largest pull over its threshold."""
+        near = worst > NEAR_MISS
+        return self._strongest(variables[near], worst[near], points)
 
-    def _strongest(self, variables: Array, scores: Array, point: Point) -> Array:
+    def _strongest(self, variables: Array, scores: Array, points: Points) -> Array:
         """As many as keep the small problem about as dear as a pass over all the columns."""
-        room = max(int(np.count_nonzero(point.coefs)), self._room)
+        room = max(int(GROWTH * np.count_nonzero(points.coefs[-1])), self._room)
         if len(variables) <= room:
             return variables
         return variables[np.argpartition(scores, -room)[-room:]]

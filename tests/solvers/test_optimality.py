@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import enet_path
 
 from fastreg import ConvergenceWarning, fit_path
-from fastreg.solvers import certificate
+from fastreg.solvers import projection
 from tests.oracle import Oracle, make_data
 from tests.storages import Blocks
 
@@ -133,7 +133,7 @@ def test_stopping_early_warns_once_and_still_bounds_the_error(family):
 
 
 def test_too_many_unpenalised_columns_to_project_are_judged_by_their_pulls(monkeypatch):
-    monkeypatch.setattr(certificate, "MAX_PINNED", 3)
+    monkeypatch.setattr(projection, "MAX_PINNED", 3)
     X, y = make_data(100, 8)
     path = fit_path(X, y, alphas=[0])
     assert path.gaps[0] == np.inf and path.converged[0]
