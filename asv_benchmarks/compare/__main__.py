@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from ..workloads import WORKLOADS
 from . import chart
+from .floors import Speeds
 from .meet import Meet
 from .race import Result
 from .report import Report, describe_machine, render, summary_row, verdict
@@ -86,8 +87,10 @@ def _results(meet: Meet, mode: str, names: list[str]) -> Iterator[Result]:
 
 def _run(options: argparse.Namespace) -> Report:
     settings = options.seed, options.scale, options.budget, options.patience
-    meet = Meet(options.environments.resolve(), options.peers, *settings)
+    speeds = Speeds.measure()
+    meet = Meet(options.environments.resolve(), options.peers, *settings, speeds=speeds)
     report = Report(options.seed, options.scale, describe_machine(), skipped=meet.skipped)
+    report.speeds = f"{speeds.bytes / 1e9:.0f} GB/s and {speeds.flops / 1e9:.0f} Gflop/s"
     # The referee's idle BLAS threads would spin through the next solver's run.
     with closing(meet), threadpool_limits(1):
         for result in _results(meet, options.mode, options.names):

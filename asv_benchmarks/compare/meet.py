@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from ..datasets import MissingDataError
 from ..workloads import WORKLOADS, Workload
+from .floors import Speeds
 from .race import Entry, Race, Result
 from .solvers import Solver, SolverError, worker_command
 from .sweep import GROWTH_LIMIT, TENTHS
@@ -27,6 +28,7 @@ class Meet:
     patience: float
     solvers: dict[str, Solver] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    speeds: Speeds | None = None
 
     def race(self, name: str, workload: Workload, inspect: bool = True) -> Result:
         """Race fastreg against the workload's peers."""
@@ -38,6 +40,8 @@ class Meet:
                 race.run(result, fastreg, list(peers), guesses)
                 if inspect and "default" in result.measures and race.problem.calls == 1:
                     result.measures |= race.inspect(fastreg)
+                if inspect and self.speeds and (floor := self.speeds.floor(race.problem)):
+                    result.measures["floor"] = floor
         except MissingDataError as error:
             result.skipped = str(error)
         except SolverError as error:

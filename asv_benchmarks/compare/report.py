@@ -23,6 +23,7 @@ class Report:
     results: list[Result] = field(default_factory=list)
     versions: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    speeds: str = "unmeasured speeds"
 
     def save(self, file: Path) -> None:
         """Write JSON."""
@@ -97,12 +98,14 @@ def summary_row(result: Result) -> dict[str, str]:
     """A workload's line in the table of ratios."""
     ours = result.entries.get("fastreg", Entry("failed"))
     peer, measures = fastest_peer(result), result.measures
+    floor = measures.get("floor")
     return {
         "workload": result.name,
         "fastreg": duration(ours.seconds),
         "fastest peer": f"{peer} {duration(result.entries[peer].seconds)}" if peer else "",
         "ratio": _factor(ratio(result)),
         "goal": _factor(result.goal),
+        "over floor": _factor(ours.seconds and floor and ours.seconds / floor),
         "default tol": duration(measures.get("default")),
         "row-major": duration(measures.get("row_major")),
         "allocates": f"{measures['allocation']:.0%} of X" if "allocation" in measures else "",
@@ -159,5 +162,6 @@ def render(report: Report, markdown: bool) -> str:
     ]
     versions = ", ".join(f"{name} {version}" for name, version in report.versions.items())
     conditions = f"Seed {report.seed}, scale {report.scale:g}. {report.machine}. {versions}."
+    conditions += f" Floors are for {report.speeds}."
     parts += [table(details, markdown), "\n".join(_notes(report)), conditions]
     return "\n\n".join(filter(None, parts))

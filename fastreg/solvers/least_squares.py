@@ -73,7 +73,7 @@ class SquaredLoss(RowLoss):
         return ColumnQuadratic(self.sub, columns, h, squares, coupling)
 
     def _grow_gram(self, old: GramQuadratic) -> Array:
-        """The working set's Gram matrix, made in place from ``old``'s and the rows that it lacks."""
+        """The working set's Gram matrix: ``old``'s, changed in place, with the rows it lacks."""
         variables = self.sub.variables
         places = old.sub.variables.searchsorted(variables)
         is_kept = np.append(old.sub.variables, -1)[places] == variables

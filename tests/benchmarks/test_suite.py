@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from asv_benchmarks import suite
+from asv_benchmarks import kernels, suite
 from asv_benchmarks.measures import run_python
 from asv_benchmarks.workloads import WORKLOADS
 
@@ -16,15 +16,13 @@ CLASSES = {
     if hasattr(group, "params")
     for name in group.params
 }
-UNBUILT_TASKS = {"cv", "ridge", "ridge_cv", "csv"}
-RUNNABLE = [name for name in CLASSES if WORKLOADS[name].task not in UNBUILT_TASKS]
 
 
 def test_the_suite_covers_every_workload():
     assert CLASSES.keys() == WORKLOADS.keys()
 
 
-@pytest.mark.parametrize("name", RUNNABLE)
+@pytest.mark.parametrize("name", CLASSES)
 def test_benchmarks_run(name, monkeypatch, tmp_path):
     monkeypatch.setenv("FASTREG_SCALE", "0.001")
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
@@ -40,6 +38,14 @@ def test_benchmarks_run(name, monkeypatch, tmp_path):
             assert 0 <= benchmark(name) < math.inf
         elif title.startswith("peakmem_"):
             benchmark(name)
+
+
+def test_the_kernels_benchmark_runs_its_case(monkeypatch):
+    monkeypatch.setenv("FASTREG_SCALE", "0.001")
+    group = kernels.Kernels()
+    group.setup("norm-2")
+    group.time_kernel("norm-2")
+    assert group.call() > 0
 
 
 def test_the_import_benchmark_imports_the_solver():
