@@ -30,6 +30,12 @@ def line(matrix: Compressed, j: int) -> tuple[Array, Array]:
 
 
 @kernel
+def _entries(matrix: Compressed, j: int) -> range:
+    """Where column (or row) ``j`` is stored. For short ones this is cheaper than `line`."""
+    return range(np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1]))
+
+
+@kernel
 def _is_covered(rows: Array, weights: Array, n_weighted: int) -> bool:
     if len(rows) < n_weighted:
         return False
@@ -51,10 +57,9 @@ def sum_columns(
         all_vector += vector[i]
         n_weighted += weights[i] > 0
     for j in range(len(origin)):
-        start, stop = np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1])
         total = squares = size = product = stored_weight = stored_vector = 0.0
         n_covered = 0
-        for k in range(start, stop):
+        for k in _entries(matrix, j):
             i = matrix.indices[k]
             d, w, v = matrix.values[k] - origin[j], weights[i], vector[i]
             n_covered += w > 0
@@ -106,20 +111,19 @@ def read_row(matrix: Compressed, i: int, out: Array) -> None:
 def multiply(matrix: Compressed, coefs: Array, out: Array) -> None:
     """Add ``X @ coefs`` to ``out``, for a CSC matrix X."""
     for j in range(len(coefs)):
-        if coefs[j] != 0:
-            (rows, values), coef = line(matrix, j), coefs[j]
-            for k in range(len(rows)):
-                out[rows[k]] += coef * values[k]
+        coef = coefs[j]
+        if coef != 0:
+            for k in _entries(matrix, j):
+                out[matrix.indices[k]] += coef * matrix.values[k]
 
 
 @kernel
 def multiply_transposed(matrix: Compressed, vector: Array, out: Array) -> None:
     """Set ``out = vector @ X``, for a CSC matrix X."""
     for j in range(len(out)):
-        rows, values = line(matrix, j)
         total = 0.0
-        for k in range(len(rows)):
-            total += values[k] * vector[rows[k]]
+        for k in _entries(matrix, j):
+            total += matrix.values[k] * vector[matrix.indices[k]]
         out[j] = total
 
 
@@ -131,7 +135,7 @@ def multiply_lanes(matrix: Compressed, coefs: Array, out: Array) -> None:
         for b in range(LANES):
             size += abs(coefs[j, b])
         if size != 0:
-            for k in range(np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1])):
+            for k in _entries(matrix, j):
                 i = matrix.indices[k]
                 store(out, i, add_scaled(load(out, i), matrix.values[k], own))
 
@@ -141,7 +145,7 @@ def multiply_transposed_lanes(matrix: Compressed, vectors: Array, out: Array) ->
     """Set ``out = vectors′ @ X``, for ``vectors`` of `LANES` columns."""
     for j in range(out.shape[1]):
         total = zeros()
-        for k in range(np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1])):
+        for k in _entries(matrix, j):
             total = add_scaled(total, matrix.values[k], load(vectors, matrix.indices[k]))
         for b in range(LANES):
             out[b, j] = lane(total, b)
@@ -167,7 +171,7 @@ def cross(
         for k in range(len(rows)):
             i = np.int64(rows[k])
             factor = values[k] * weights[i]
-            for e in range(np.uint64(right.starts[i]), np.uint64(right.starts[i + 1])):
+            for e in _entries(right, i):
                 if right.indices[e] > last:
                     break
                 target[right.indices[e]] += factor * right.values[e]

@@ -11,6 +11,7 @@ from fastreg.data.dataset import InMemory, add_all
 from fastreg.data.dense import DenseColumns
 from fastreg.data.matrix import PARALLEL_WORK, Columns
 from fastreg.data.sparse import compress, expand
+from fastreg.kernels.dense import mirror
 from fastreg.kernels.sparse import cross
 from fastreg.solvers.ridge.spectrum import Spectrum, cholesky, eigen, truncated_svd
 from fastreg.solvers.ridge.tasks import ROUNDING, Solutions, Tasks
@@ -93,7 +94,8 @@ class Dual:
                 kernel += values @ values.T
             else:  # `project` does the rest of the centring
                 stored = expand(columns.for_kernels(), n_rows).tocsr()[self.kept]
-                cross(compress(stored), compress(stored.tocsc()), 1 / l2, True, kernel)
+                cross(compress(stored), compress(stored.tocsc()), 1 / l2, True, 0, 1, kernel)
+                mirror(kernel)
         return kernel
 
     def project(self, vectors: Array) -> Array:
