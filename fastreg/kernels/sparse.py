@@ -30,7 +30,7 @@ def line(matrix: Compressed, j: int) -> tuple[Array, Array]:
 
 
 @kernel
-def _entries(matrix: Compressed, j: int) -> range:
+def _entries(matrix: Compressed, j: int | np.int64) -> range:
     """Where column (or row) ``j`` is stored. For short ones this is cheaper than `line`."""
     return range(np.uint64(matrix.starts[j]), np.uint64(matrix.starts[j + 1]))
 
