@@ -57,7 +57,10 @@ def run(options: Namespace, terminal: Terminal) -> None:
 
         def work(task: Task) -> tuple[Task, pa.Table, object, Counts]:
             block, kept = task.read()
-            results, counts = predict_block(model, block)
+            try:
+                results, counts = predict_block(model, block)
+            except ValueError as error:
+                raise ValueError(f"{task.reader.file.path}: {error}") from None
             table = pa.table([*kept.columns, *results], [*keep, *_titles(model)])
             return task, table, writer.prepare(table), counts
 

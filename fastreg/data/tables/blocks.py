@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ class Spelling(NamedTuple):
 
     decimal: str | None
     day_first: bool | None
+    grouped: set[str]  # columns whose points seem to part thousands, whatever the others' do
 
 
 class Reader:
@@ -71,11 +73,18 @@ class Reader:
         table = self._parse(piece)
         columns = self._finite_numbers(table)
         text = self._text(table, "number")
-        decimal = (self._spelling.decimal or values.decimal_mark(text)) if text else "."
+        decimal: str | None = "."
+        if text:
+            decimal = self._spelling.decimal or values.decimal_mark(
+                text.values(), self.file.separators
+            )
         for name, column in self._columns.items():
             try:
                 if name not in columns:
-                    columns[name] = self._convert(table[name], column, decimal)
+                    is_grouped = name in text and name in self._spelling.grouped
+                    columns[name] = self._convert(
+                        table[name], column, None if is_grouped else decimal
+                    )
             except BadValue as bad:
                 place = f"{self.file.place(piece.number, bad.row)}, column {show(name)}"
                 advice = self._advice.get(column.name, "")
@@ -87,9 +96,11 @@ class Reader:
 
     def _parse(self, piece: Piece) -> pa.Table:
         """Numbers are fastest parsed as such. If that fails, they stay text for a closer look."""
-        table = self.file.parse_numbers(piece, self.names, self._numbers, ".")
-        if table is None and self._spelling.decimal == ",":
-            table = self.file.parse_numbers(piece, self.names, self._numbers, ",")
+        table, parse = None, partial(self.file.parse_numbers, piece, self.names, self._numbers)
+        if "." not in self.file.separators:
+            table = parse(".")
+        if table is None and not self._spelling.grouped:
+            table = parse(self._spelling.decimal)
         return self.file.parse(piece, self.names) if table is None else table
 
     def _finite_numbers(self, table: pa.Table) -> dict[str, Any]:
@@ -116,18 +127,21 @@ class Reader:
     def _of_type(self, kind: str) -> list[str]:
         return [name for name, column in self._columns.items() if column.type == kind]
 
-    def _text(self, table: pa.Table, kind: str) -> list[pa.Array]:
+    def _text(self, table: pa.Table, kind: str) -> dict[str, pa.Array]:
         pairs = zip(table.column_names, table.schema.types, strict=True)
         text = {name for name, stored in pairs if values.is_text(stored)}
-        return [values.plain(table[name]) for name in self._of_type(kind) if name in text]
+        return {name: values.plain(table[name]) for name in self._of_type(kind) if name in text}
 
     @cached_property
     def _spelling(self) -> Spelling:
-        sample = self.file.sample(self.names)
-        decimal = values.decimal_mark(self._text(sample, "number"))
+        sample = self.file.parse(next(self.file.pieces(self.names)), self.names)
+        text = self._text(sample, "number")
+        decimal, grouped = values.decimal_mark(text.values(), self.file.separators), set()
         if decimal is None and any(sample[n].type == pa.float64() for n in self._of_type("number")):
             decimal = "."
-        return Spelling(decimal, is_day_first(self._text(sample, "date")))
+        if decimal == "." and "." in self.file.separators:
+            grouped = {name for name in text if values.has_thousands_points(text[name])}
+        return Spelling(decimal, is_day_first(self._text(sample, "date").values()), grouped)
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,19 @@ PIECE_BYTES = 2**22
 MAX_ROW_BYTES = 2**24
 MAX_TITLE_BYTES = 2**15
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz"}
+# What a file that is not text starts with.
+SIGNATURES = {
+    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "a spreadsheet or a zip archive: save it as CSV",
+    (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ"): "compressed: end its name in .gz, .zst or .xz",
+    (b"PAR1\x15",): "a Parquet file that was compressed as a whole: decompress it",
+    (b"ARROW1\0",): "a Feather file: save it as Parquet",
+}
 
 # A quote opens a field only at its start. One that spans lines must also close at the field's end,
 # or else two stray quotes would swallow the rows between them.
 _ROW = r"""(?: [^"\r\n]++ | (?<=[^{0}\r\n])" | "(?:[^"\r\n]++|"")*+"
              | "(?:[^"]++|"")*+"(?=[ ]*+[{0}\r\n]) )*+ (?:\r\n?|\n)"""
+_NO_MARK = "\x7f"  # as the decimal mark, it leaves only whole numbers readable
 _PADDED_QUOTE = r'(?<![^{0}\r\n])[ ]*+("(?:[^"]++|"")*+")'
 
 
@@ -46,6 +54,8 @@ class CsvFile(TableFile):
         self._check_text(top, lambda: 1)
         self._set_names(header.names)
         self.delimiter, self._top_lines, self._top_bytes = header.delimiter, header.lines, len(top)
+        if self.delimiter == ";":  # as where a comma marks decimals, and a point thousands
+            self.separators = ".,"
         row = _ROW.format(self.delimiter).encode()
         self._row, self._rows = re.compile(row, re.X), re.compile(b"(?:%s)*+" % row, re.X)
         # Arrow pays for each column of each piece, so a wide file needs long pieces.
@@ -79,8 +89,9 @@ class CsvFile(TableFile):
                 if len(text) > MAX_ROW_BYTES:
                     self._refuse_row(_count_lines(text) + 1, b"")
                 text += more
-        if text.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            raise ValueError(f"{self.path} is a spreadsheet or a zip archive: save it as CSV")
+        for starts, problem in SIGNATURES.items():
+            if text.startswith(starts):
+                raise ValueError(f"{self.path} is {problem}")
         if b"\0" in text[:100].partition(b"\n")[0]:  # as in UTF-16
             self._refuse_encoding(1)
         return text.splitlines(keepends=True)[: _count_lines(text[:MAX_TITLE_BYTES]) + 1]
@@ -133,11 +144,11 @@ class CsvFile(TableFile):
         return rows.end() if b'"' in text and (rows := self._rows.match(text, 0, end)) else end
 
     def parse_numbers(
-        self, piece: Piece, names: Sequence[str], numbers: Collection[str], decimal: str
+        self, piece: Piece, names: Sequence[str], numbers: Collection[str], decimal: str | None
     ) -> pa.Table | None:
         types = {name: pa.float64() if name in numbers else pa.string() for name in names}
         with suppress(pa.ArrowInvalid):
-            return self._read(piece, names, types, decimal)
+            return self._read(piece, names, types, decimal or _NO_MARK)
         return None
 
     def sample(self, names: Sequence[str]) -> pa.Table:

@@ -35,6 +35,8 @@ def find_files(given: PathLike | Iterable[PathLike]) -> list[str]:
 def _files_in(path: str) -> list[str]:
     if os.path.isfile(path):
         return [path]
+    if not os.path.exists(path):
+        raise FileNotFoundError(f"{path} is a link to a file that is not there")
     if not os.path.isdir(path):
         raise ValueError(f"{path} is a pipe or a device: save its rows to a file first")
     found = [

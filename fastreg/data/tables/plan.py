@@ -16,7 +16,7 @@ from fastreg.data.tables.kinds import kind_of
 from fastreg.data.tables.listener import Listener
 from fastreg.data.tables.survey import Survey
 from fastreg.data.tables.table_file import TableFile
-from fastreg.data.tables.values import is_text
+from fastreg.data.tables.values import is_text, plain
 
 PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 ADVICE = "; correct or empty it, or name the column in --categorical or --ignore"
@@ -59,11 +59,13 @@ class Plan:
 
         self._sampled, sample = _first_rows(files, [n for n in first.names if n not in ignored])
         self._types = {name: column.type for name, column in sample.items()}
-        kinds = {n: "category" if n in self._categorical else kind_of(c) for n, c in sample.items()}
-        self._kinds = {name: kind for name, kind in kinds.items() if kind is not None}
-        self.predictors = [name for name in self._kinds if name not in self._roles]
         coded = {name for name, stored in self._types.items() if pa.types.is_dictionary(stored)}
         self.declared = self._categorical | coded
+        kinds = {n: "category" if n in self._categorical else kind_of(c) for n, c in sample.items()}
+        if self.target not in self.declared and _is_blank(sample[self.target]):
+            kinds[self.target] = _kind_of_first_values(files, self.target)  # it decides the family
+        self._kinds = {name: kind for name, kind in kinds.items() if kind is not None}
+        self.predictors = [name for name in self._kinds if name not in self._roles]
         self._advice = dict.fromkeys(self.predictors, ADVICE)
         numbers = self._first_values("number")
         first_values = numbers | self._first_values("date")
@@ -71,9 +73,12 @@ class Plan:
         self._suspicions = [*suspects.row_numbers(numbers), *suspects.partitions(files)]
 
     def _first_values(self, kind: str) -> dict[str, Array]:
-        columns = [Input(name, kind) for name in self.predictors if self._kinds[name] == kind]
+        # The target may be the only column that shows the decimal mark.
+        names = self._kinds if kind == "number" else self.predictors
+        columns = [Input(name, kind) for name in names if self._kinds[name] == kind]
         reader = Reader(self._sampled, columns, advice=self._advice)
-        return reader.read(next(self._sampled.pieces(reader.names)))[0] if columns else {}
+        found = reader.read(next(self._sampled.pieces(reader.names)))[0] if columns else {}
+        return {name: column for name, column in found.items() if name not in self._roles}
 
     @property
     def has_classes(self) -> bool:
@@ -133,6 +138,20 @@ class Plan:
         ]
         if texts and self._sampled.has_types:
             listener.warn(f"took text as numbers in {listing(texts)}: for codes use --categorical")
+
+
+def _is_blank(column: pa.ChunkedArray) -> bool:
+    return plain(column).null_count == len(column)
+
+
+def _kind_of_first_values(files: Sequence[TableFile], name: str) -> str | None:
+    """What a column looks like in the first piece where it has a value."""
+    for file in files:
+        names = [file.find(name)]
+        for piece in file.pieces(names):
+            if not _is_blank(column := file.parse(piece, names)[0]):
+                return kind_of(column)
+    return "number"
 
 
 def _first_rows(

@@ -49,12 +49,15 @@ class TableFile(ABC):
         Whether the file says which columns are text.
     missing_text : tuple of str
         The spellings of a missing level.
+    separators : str
+        The marks that may part thousands in such a file.
     """
 
     names: tuple[str, ...]
     n_rows: int | None = None
     has_types: bool = False
     missing_text: tuple[str, ...] = ("",)
+    separators = ","
 
     def __init__(self, path: str) -> None:
         self.path, self.size = path, os.path.getsize(path)
@@ -75,7 +78,7 @@ class TableFile(ABC):
         """A piece's named columns as they are stored. A malformed row raises."""
 
     def parse_numbers(
-        self, piece: Piece, names: Sequence[str], numbers: Collection[str], decimal: str
+        self, piece: Piece, names: Sequence[str], numbers: Collection[str], decimal: str | None
     ) -> pa.Table | None:
         """As `parse`, or a short cut that converts ``numbers`` and gives None at any trouble."""
         return self.parse(piece, names)

@@ -17,8 +17,9 @@ from fastreg.data.tables.dates import parse_dates
 from fastreg.data.tables.errors import BadValue, show, suggest
 
 MISSING_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "\\N")
-NUMBER = r"(?i)^[+-]?((\d+{0}?\d*|{0}\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
-THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"  # or a decimal comma
+NUMBER = r"(?i)^[+-]?((\d+({0}\d*)?|{0}\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
+THOUSANDS = r"^[+\-−]?[1-9]\d{{0,2}}([{0}]\d{{3}})+$"  # or three decimals
+MIN_GROUPED = 10
 TICKS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 SECONDS_PER_DAY = 86_400
 
@@ -70,18 +71,38 @@ def count_matches(text: pa.Array, pattern: str) -> int:
     return pc.match_substring_regex(text, pattern).true_count
 
 
-def decimal_mark(columns: Iterable[pa.Array]) -> str | None:
-    """The mark that most of some text's decimals have, unless nothing shows it."""
-    points = commas = 0
+def decimal_mark(columns: Iterable[pa.Array], separators: str) -> str | None:
+    """The mark that most of some text's decimals have, unless nothing shows it.
+
+    A value shows nothing if its mark is one of the ``separators`` and could part thousands.
+    """
+    shown = dict.fromkeys(".,", 0)
     for text in columns:
-        points += count_matches(text, r"^[+-]?\d*\.\d")
-        commas += count_matches(text, r"^[+-]?\d*,\d+([eE][+-]?\d+)?$")
-        commas -= count_matches(text, THOUSANDS)
-    return "," if commas > points else "." if points else None
+        for mark in shown:
+            marked = text.filter(pc.match_substring(text, mark))
+            if mark in separators:
+                marked = marked.filter(pc.invert(_is_grouped(marked, mark)))
+            shown[mark] += count_matches(marked, rf"^[+\-−]?\d*[{mark}]\d*([eE][+-]?\d+)?$")
+    return max(shown, key=shown.__getitem__) if any(shown.values()) else None
+
+
+def has_thousands_points(text: pa.Array) -> bool:
+    """Whether a column has small whole numbers, many values like 1.234, and nothing else."""
+    if (grouped := _is_grouped(text, ".").true_count) < MIN_GROUPED:
+        return False
+    whole, zeros = count_matches(text, r"^[+\-−]?\d{1,3}$"), count_matches(text, "^0$")
+    return whole > zeros and grouped + whole == len(text) - text.null_count
+
+
+def _is_grouped(text: pa.Array, marks: str) -> pa.Array:
+    return pc.match_substring_regex(text, THOUSANDS.format(marks))
 
 
 def as_numbers(column: Any, decimal: str | None = ".") -> Array:
-    """Finite float64 values, and NaN where they are missing. Durations count seconds."""
+    """Finite float64 values, and NaN where they are missing. Durations count seconds.
+
+    If the ``decimal`` mark is in doubt, which None says, text may have no mark at all.
+    """
     column = plain(column)
     if is_text(column.type):
         column = _parse_numbers(column, decimal)
@@ -96,17 +117,19 @@ def as_numbers(column: Any, decimal: str | None = ".") -> Array:
 
 
 def _parse_numbers(text: pa.Array, decimal: str | None) -> pa.Array:
-    if decimal != ",":
+    if decimal == ".":
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.float64())
     signed = pc.replace_substring(text, "−", "-")
-    good = pc.match_substring_regex(signed, NUMBER.format(f"[{decimal or '.'}]"))
+    good = pc.match_substring_regex(signed, NUMBER.format(f"[{decimal}]" if decimal else ""))
     if not good.false_count:
         return pc.replace_substring(signed, ",", ".").cast(pa.float64())
     row = pc.indices_nonzero(pc.invert(good))[0].as_py()
     value, problem = text[row].as_py(), "is not a number"
-    if decimal is None and re.match(THOUSANDS, value):
-        problem = "has a comma that may mark thousands or decimals"
+    if decimal is None and re.match(THOUSANDS.format(".,"), value):
+        problem = (
+            f"has a {'comma' if ',' in value else 'point'} that may mark thousands or decimals"
+        )
     elif any(map(str.isdigit, value)):
         problem += f" like -1234{decimal or '.'}5, with no units or thousands separators"
     raise BadValue(row, f"{show(value)} {problem}")

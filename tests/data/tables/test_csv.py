@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastreg import scan
 from fastreg.data.tables import csv_file
 from tests.data.tables.reading import read, write
 
@@ -96,6 +97,18 @@ def test_a_decimal_and_a_level_may_first_appear_in_the_last_row(spelling, tmp_pa
     assert_array_equal(found.X[-2:], [[1, 1, 0], [2.5, 0, 1]])
 
 
+@pytest.mark.parametrize("mark", ".,")
+def test_any_column_may_show_that_a_mark_is_decimal(mark, tmp_path):
+    found = read(write(tmp_path, "x;y\n" + "1.234;0.5\n12.345;2\n".replace(".", mark) * 20))
+    assert_array_equal(found.X[:, 0], [1.234, 12.345] * 20)
+
+
+@pytest.mark.parametrize(("value", "has_classes"), [("2.5", False), ("yes", True)])
+def test_a_target_may_be_empty_in_the_first_rows(value, has_classes, tmp_path):
+    path = write(tmp_path, "x,y\n" + "1,\n" * 200 + f"2,{value}\n")
+    assert scan(path, "y").plan.has_classes == has_classes
+
+
 def test_a_column_may_be_empty_until_its_last_rows(tmp_path):
     found = read(write(tmp_path, "x,n,y\n" + ",1,2\n" * 200 + "2.5,1,3\n4,2,3\n"))
     assert_array_equal(found.X, [[2.5, 1], [4, 2]])
@@ -116,6 +129,11 @@ def test_a_column_may_be_empty_until_its_last_rows(tmp_path):
         ("title\n\nx,y\n$5,1\n$6,2\n$5,3\n", r"line 4, column 'x': '\$5'"),
         ("x;y\n1,234;1\n2;2\n", "line 2, column 'x'.*thousands or decimals"),
         ("x;y\n1,5;1\n2,25;2\n1.234;3\n", "line 4, column 'x'.*like -1234,5"),
+        ("x;y\n1.234;1\n2;2\n", "line 2, column 'x'.*point that may mark thousands"),
+        ("x;y\n" + "1;2\n" * 200 + "1.234;3\n", "line 202, column 'x'.*thousands or decimals"),
+        ("x;y\n" + "1,5;2\n" * 200 + "1.234;3", "line 202, column 'x'.*like -1234,5"),
+        ("x;y\n" + "7;0.5\n1.234;2\n" * 20, "line 3, column 'x'.*thousands or decimals"),
+        (gzip.compress(b"x,y\n1,2\n", mtime=0), "is compressed"),
         ("d,y\n01/02/2024,1\n03/04/2024,2\n", "line 2, column 'd'.*day or the month"),
         ("d,y\n2024-02-28,1\n2024-02-30,2\n", "line 3, column 'd'"),
         ("d,y\n31/01/24,1\n", "century"),
@@ -126,7 +144,7 @@ def test_a_column_may_be_empty_until_its_last_rows(tmp_path):
         ("\n\n", "is empty"),
         (b"PK\x03\x04\x14\0\0", "spreadsheet"),
     ],
-    ids=range(21),
+    ids=range(26),
 )
 def test_bad_files_are_refused_with_the_place(content, message, tmp_path):
     with pytest.raises(ValueError, match=rf"data\.csv.*{message}"):
