@@ -1,5 +1,6 @@
 """Ridge, the lasso and some mixes, cross-validated on the same folds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +17,9 @@ from fastreg.solvers.settings import Settings
 MIXES = (0.9, 0.5, 0.1)
 # A grid grows by a factor of ten at a time, while that promises a share of the error's noise.
 MAX_EXTENSIONS, ALPHAS_PER_EXTENSION, WORTHWHILE = 6, 12, 0.05
+# For a target in large units, an elastic net's L2 part can stifle every fit on the usual grid, so
+# that the error has yet to start falling. Such a fit explains less than this share.
+STIFLED, DECADES_IF_STIFLED = 0.01, 3
 _PER_ALPHA = ("alphas", "intercepts", "gaps", "converged", "deviance_ratio", "n_iter")
 
 
@@ -67,14 +71,18 @@ class Contest(CrossValidator):
     def candidates(self, progress: bool) -> list[Candidate]:
         """Ridge, the lasso, and then the mixes."""
         ratios = 0.0, 1.0, *map(self._in_data_units, MIXES)
+        return [*map(Candidate.of, self.extended(ratios, progress))]
+
+    def extended(self, ratios: Sequence[float], progress: bool) -> list[CrossValidation]:
+        """Each l1_ratio's errors, on a grid that grows while they are falling at its end."""
         results = self.run([replace(self.settings, l1_ratio=r) for r in ratios], progress)
         for _ in range(MAX_EXTENSIONS if isinstance(self.settings.alphas, int) else 0):
-            wanted = {k: more for k, cv in enumerate(results) if (more := self._extension(cv))}
+            wanted = {k: more for k, cv in enumerate(results) if (more := self.extension(cv))}
             if not wanted:
                 break
             for k, cv in zip(wanted, self.run([*wanted.values()], progress), strict=True):
                 results[k] = _join(results[k], cv)
-        return [*map(Candidate.of, results)]
+        return results
 
     def noise(self, candidate: Candidate) -> float:
         """How far another error may lie from this one by chance, or by the solver's tolerance."""
@@ -95,7 +103,7 @@ class Contest(CrossValidator):
         size = float(of_y / of_X) or 1.0
         return mix * size / (mix * size + 1 - mix)
 
-    def _extension(self, cv: CrossValidation) -> Settings | None:
+    def extension(self, cv: CrossValidation) -> Settings | None:
         """More alphas, beyond the end of the grid at which the error is still falling."""
         if len(cv.alphas) < 2:
             return None
@@ -106,10 +114,13 @@ class Contest(CrossValidator):
             end, inner, factor = 0, 1, 10.0
         else:
             return None
-        decades = abs(np.log10(cv.alphas[inner] / cv.alphas[end]))
-        if cv.mean[inner] - cv.mean[end] <= WORTHWHILE * self.noise(best) * decades:
+        step, decades = abs(np.log10(cv.alphas[inner] / cv.alphas[end])), 1
+        if best.model == "elasticnet" and cv.path.deviance_ratio[end] < STIFLED:
+            decades = DECADES_IF_STIFLED
+        elif cv.mean[inner] - cv.mean[end] <= WORTHWHILE * self.noise(best) * step:
             return None
-        alphas = best.alpha * factor ** np.linspace(0, 1, ALPHAS_PER_EXTENSION + 1)[1:]
+        powers = np.linspace(0, decades, decades * ALPHAS_PER_EXTENSION + 1)[1:]
+        alphas = best.alpha * factor**powers
         return replace(self.settings, l1_ratio=best.l1_ratio, alphas=alphas)
 
 

@@ -1,6 +1,6 @@
 """Choosing between ridge, the lasso and the elastic net, without scikit-learn."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +72,8 @@ def choose_model(
     checks.check_choice(rule, "rule", RULES)
     if fixed := [name for name in ("l1_ratio", "alpha") if name in settings]:
         raise TypeError(f"{fixed[0]} is chosen for you: to fix it, use cv_path")
+    if unknown := settings.keys() - {each.name for each in fields(Settings)}:
+        raise TypeError(f"{min(unknown)} is not an argument of recommend or cv_path")
     contest = Contest(
         data,
         Settings(l1_ratio=0.0, **settings),
@@ -93,13 +95,25 @@ def choose_model(
     preferences = [model for each in rules for model in each.favours] + ["ridge", best.model]
     winner = next(tied[model] for model in preferences if model in tied)
     reasons = _explain(winner, finalists, [*tied], noise, rules)
-    if isinstance(contest.settings.alphas, int) and lasso.null_error <= best.error + noise:
+    if _starts_at_a_constant(contest) and lasso.null_error <= best.error + noise:
+        null = "the offset and a constant" if data.has_offset else "a constant"
         reasons.append(
-            f"No model is clearly better than a constant, which scores {figure(lasso.null_error)}:"
+            f"No model is clearly better than {null}, which scores {figure(lasso.null_error)}:"
             " these columns have little linear bearing on the target."
         )
     alpha = float(winner.cv.alphas[choose(winner.cv.errors, rule)])
     return Choice(winner.model, winner.l1_ratio, alpha, reasons, winner.cv, candidates)
+
+
+def _starts_at_a_constant(contest: Contest) -> bool:
+    """Whether the lasso's first error is a constant's. The faintest slope can change a rank."""
+    settings = contest.settings
+    return (
+        isinstance(settings.alphas, int)
+        and contest.scoring not in ("auc", "misclassification")
+        and settings.bounds is None
+        and (settings.penalty_factor is None or bool(np.all(settings.penalty_factor)))
+    )
 
 
 def _least(candidates: list[Candidate]) -> Candidate:
@@ -132,7 +146,10 @@ def _correlated(data: Dataset, contest: Contest, lasso: Candidate) -> _Rule | No
     found = typical_correlation(data, contest.summary, _coefs(data, lasso, "min"))
     if found is None or found.size < STRONG_CORRELATION:
         return None
-    column, partner = (checks.describe_column(j, data.names) for j in (found.column, found.partner))
+    column, partner = (
+        f"column {j}" if data.names is None else f"column '{data.names[j]}'"  # repr would escape
+        for j in (found.column, found.partner)
+    )
     return _Rule(
         ("elasticnet",),
         f"The columns that matter are strongly correlated with others: typically {found.size:.2f}, "
@@ -163,6 +180,8 @@ def _explain(
     margin = f"the standard error of the best ({figure(noise, 2)})"
     if np.isnan(winner.se):
         margin = "the solver's tolerance (one fold gives no standard error)"
+    elif noise > _least(finalists).se:
+        margin = f"the solver's tolerance ({figure(noise, 2)})"
     if len(tied) == 1:
         return [f"{measured} {title} leads by more than {margin}.", *support]
     names = series([TITLES[model] for model in tied])

@@ -13,7 +13,7 @@ from fastreg.advice.remedies import Remedies
 from fastreg.advice.task import Task
 from fastreg.advice.trials import deal, learning_curve
 from fastreg.selection.dealing import as_seed
-from fastreg.selection.splitting import _as_indexable
+from fastreg.selection.splitting import as_indexable
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +85,7 @@ def diagnose(
     >>> diagnose(Ridge(), X, X[:, 0] * X[:, 1]).verdict
     'underfit'
     """
-    X = _as_indexable(X, "X")
+    X = as_indexable(X, "X")
     task = Task.of(estimator, y, X.shape[0] if sparse.issparse(X) else len(X))
     folds = deal(X, task, cv, groups, as_seed(random_state))
     curve = learning_curve(estimator, X, task, folds)

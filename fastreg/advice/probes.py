@@ -23,7 +23,7 @@ from fastreg.advice.task import Task
 from fastreg.advice.trials import Fold, mean_loss
 from fastreg.data import checks
 from fastreg.model.fit import fit_path
-from fastreg.selection.splitting import _rows
+from fastreg.selection.splitting import take_rows
 
 # A probe sees at most so many rows of a fold, and a flexible one so many of its columns.
 TRAINING_ROWS, VALIDATION_ROWS = 10_000, 4_000
@@ -83,7 +83,7 @@ def run_probes(X: Any, task: Task, folds: list[Fold], fitted: list[Any]) -> dict
 
 def _sample(X: Any, task: Task, fold: Fold, fitted: Any) -> _Sample:
     """X's own numbers if it has only numbers, since a pipeline may have discarded the signal."""
-    parts = [_rows(X, rows) for rows in fold]
+    parts = [take_rows(X, rows) for rows in fold]
     try:
         training, held = (checks.as_matrix(part).source for part in parts)
     except ValueError:

@@ -7,6 +7,7 @@ import numpy as np
 
 import fastreg
 from fastreg.advice.choice import Choice, choose_model
+from fastreg.advice.wording import mix_figure
 from fastreg.data.dataset import Dataset, InMemory, Source
 from fastreg.data.intake import open_data
 from fastreg.solvers.settings import Settings
@@ -39,7 +40,7 @@ class Recommendation(Choice):
     estimator: Any
 
     def __str__(self) -> str:
-        head = f"{self.model} (alpha={self.alpha:.4g}, l1_ratio={self.l1_ratio:.6g})"
+        head = f"{self.model} (alpha={self.alpha:.4g}, l1_ratio={mix_figure(self.l1_ratio)})"
         return "\n- ".join([head, *self.reasons])
 
 

@@ -89,6 +89,9 @@ class Remedies:
     def _less_penalty(self) -> str:
         if change := self._penalty(0.1):
             return f"Use less penalty: {change}, and further while the validation loss falls."
+        evidence = self._evidence
+        if self._tunes_itself() and evidence.beats(evidence.best(*LINEAR), evidence.own):
+            return "Use less penalty: add weaker ones to those that the model tries."
         change = self._change(2, "max_depth") or self._change(0.5, "n_neighbors")
         return change and f"Let the model bend more: {change}."
 

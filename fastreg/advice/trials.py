@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import exceptions, model_selection
 from sklearn.base import clone
+from sklearn.utils import get_tags
 
 from fastreg._types import Array
 from fastreg.advice.task import Task
 from fastreg.data import checks
 from fastreg.errors import ConvergenceWarning, warn
-from fastreg.selection.folds import _check_pair, _gives_indices
-from fastreg.selection.splitting import _rows
+from fastreg.selection.folds import check_pair, gives_indices
+from fastreg.selection.splitting import take_rows
 
 # The shares of each training set at which the learning curve is measured, besides all of it.
 SHARES = (0.2, 0.4, 0.7)
@@ -50,13 +51,15 @@ def deal(X: Any, task: Task, cv: Any, groups: Any, seed: int) -> list[Fold]:
     """The folds that ``cv`` asks for. A count is shuffled, and stratified for classes."""
     rng, classifies = np.random.default_rng(seed), task.classes is not None
     cv = 5 if cv is None else cv
+    if groups is not None:
+        checks.as_labels(groups, len(task.y), "groups")
     if isinstance(cv, Integral):
         count = checks.check_count(cv, "cv, as a count of folds,", 2)
         if count > len(task.y):
             raise ValueError(f"cannot make {count:,} folds from {len(task.y):,} rows")
         kind = "Stratified" * classifies + "Group" * (groups is not None) + "KFold"
         cv = getattr(model_selection, kind)(count, shuffle=True, random_state=rng.integers(2**31))
-    elif isinstance(cv, str) or not _gives_indices(cv):
+    elif isinstance(cv, str) or not gives_indices(cv):
         raise ValueError(f"cv must be a count of folds, a splitter or pairs of indices, not {cv!r}")
     if hasattr(cv, "split"):
         cv = cv.split(X, task.targets, groups)
@@ -64,7 +67,7 @@ def deal(X: Any, task: Task, cv: Any, groups: Any, seed: int) -> list[Fold]:
         raise ValueError("groups have no effect on folds that are given as indices: drop one")
     strata, folds = task.y if classifies else np.zeros(len(task.y)), []
     for k, pair in enumerate(cv):
-        training, validation = _check_pair(pair, k, len(task.y))
+        training, validation = check_pair(pair, k, len(task.y))
         if len(shared := np.intersect1d(training, validation)):
             raise ValueError(f"fold {k} has row {shared[0]} in both training and validation")
         folds.append(Fold(_interleave(training, strata, rng), rng.permutation(validation)))
@@ -117,10 +120,12 @@ def _trial(estimator: Any, X: Any, task: Task, folds: list[Fold], share: float) 
     trained, validated, fits, targets = [], [], [], task.targets
     for training, validation in folds:
         rows = np.sort(training[: max(1, round(share * len(training)))])
-        part = _rows(X, rows)
+        part, held = take_rows(X, rows), take_rows(X, validation)
+        if get_tags(estimator).input_tags.pairwise:  # a precomputed kernel, or distances
+            part, held = (take_rows(each.T, rows).T for each in (part, held))
         fits.append(fitted := clone(estimator).fit(part, targets[rows]))
         trained.append(task.losses(task.predict(fitted, part), rows))
-        validated.append(task.losses(task.predict(fitted, _rows(X, validation)), validation))
+        validated.append(task.losses(task.predict(fitted, held), validation))
     if np.isnan(mean_loss(trained + validated)):
         raise ValueError("the estimator predicts NaN, so it has no loss to judge")
     size = round(sum(map(len, trained)) / len(folds))

@@ -1,11 +1,18 @@
 """Numbers and lists as they read in a sentence."""
 
+import math
 from collections.abc import Sequence
 
 
 def figure(value: float, digits: int = 4) -> str:
     """A number to some significant digits, or whole where an exponent would be harder to read."""
     return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e10 else f"{value:.{digits}g}"
+
+
+def mix_figure(l1_ratio: float) -> str:
+    """An l1_ratio. What matters near 1 is the distance from it, so the nines are not counted."""
+    nines = int(-math.log10(1 - l1_ratio)) if l1_ratio < 1 else 0
+    return f"{l1_ratio:.{3 + nines}g}"
 
 
 def series(words: Sequence[str]) -> str:

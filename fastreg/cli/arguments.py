@@ -135,13 +135,28 @@ def _add_fit(parser: ArgumentParser) -> None:
         default="sklearn",
         help="whether alpha is set against half the MSE (the default) or all of it",
     )
-    degree = _value(int, "a whole number that is at least 1", lambda value: value >= 1)
-    add("--degree", type=degree, default=1, metavar="D", help="add powers and products up to D")
+    count = _value(int, "a whole number that is at least 1", lambda value: value >= 1)
+    add("--degree", type=count, default=1, metavar="D", help="add powers and products up to D")
     add(
         "--no-standardize",
         dest="standardize",
         action="store_false",
         help="penalise coefficients in the columns' own units",
+    )
+    tol = _value(float, "a number between 0 and 1, such as 1e-8", lambda value: 0 < value < 1)
+    add(
+        "--tol",
+        type=tol,
+        default=1e-6,
+        metavar="T",
+        help="the duality gap to reach (default: 1e-6)",
+    )
+    add(
+        "--max-iter",
+        type=count,
+        default=1000,
+        metavar="N",
+        help="the most iterations at one alpha (default: 1000)",
     )
 
     add = parser.add_argument_group("cross-validation").add_argument

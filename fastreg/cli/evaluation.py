@@ -12,7 +12,7 @@ from fastreg._types import Array
 from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.rows import Rows
 from fastreg.model.model import CLASS_FAMILIES, Model, mean_response
-from fastreg.selection import dealing
+from fastreg.selection.dealing import Holdout
 from fastreg.selection.folds import Partition
 from fastreg.selection.scores import Coefficients
 from fastreg.selection.validator import CrossValidator
@@ -86,9 +86,9 @@ class Evaluation(NamedTuple):
         return float(self.confusion.trace() / self.confusion.sum())
 
 
-def set_aside(data: Dataset, share: float, seed: int) -> tuple[Dataset, Dataset]:
+def set_aside(data: Dataset, holdout: Holdout) -> tuple[Dataset, Dataset]:
     """The rows to learn from and the test rows, neither of which is empty."""
-    sides = dealing.set_aside(data, share, seed)
+    sides, share = holdout.sides(data), holdout.share
     for side, purpose in zip(sides, ("fit", "test"), strict=True):
         if isinstance(side, InMemory) and not side.rows.weights.any():
             raise ValueError(f"--test-size {share:g} leaves no row of {data.n_rows:,} to {purpose}")

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 
+from fastreg._types import Array
 from fastreg.cli.fitting import Fitting
 from fastreg.cli.outputs import check_output
-from fastreg.cli.summary import summarise
+from fastreg.cli.summary import MAX_TERMS_SHOWN, summarise
 from fastreg.cli.terminal import Terminal
 from fastreg.data.cluster import connect
-from fastreg.data.dataset import Dataset
+from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.tables.errors import listing, show
 from fastreg.data.tables.files import find_files
 from fastreg.data.tables.scan import Scan, scan
@@ -26,17 +27,20 @@ def run(options: Namespace, terminal: Terminal) -> None:
     check_output(options.out, paths)
     check_output(options.report, paths)
     with connect(options.scheduler) if options.scheduler else nullcontext():
-        model = _fit_and_save(paths, options, terminal)
+        model, fitting = _fit_and_save(paths, options, terminal)
     if options.json:
         sys.stdout.write(to_json(model))
     else:
-        terminal.show(*summarise(model))
+        is_cheap = isinstance(fitting.data, InMemory) and model.coef.shape[-1] > MAX_TERMS_SHOWN
+        terminal.show(*summarise(model, fitting.scales if is_cheap else None))
     for what, path in ("model", options.out), ("report", options.report):
         if path:
             terminal.note(f"saved the {what} as {path}")
 
 
-def _fit_and_save(paths: Sequence[str], options: Namespace, terminal: Terminal) -> Model:
+def _fit_and_save(
+    paths: Sequence[str], options: Namespace, terminal: Terminal
+) -> tuple[Model, Fitting]:
     roles = ("weight", "offset", "ignore", "categorical", "missing", "encoding", "degree")
     source = scan(paths, options.target, **{name: getattr(options, name) for name in roles})
     data, family = open_data(replace(source, listener=terminal), options, terminal)
@@ -49,17 +53,40 @@ def _fit_and_save(paths: Sequence[str], options: Namespace, terminal: Terminal) 
         from fastreg.cli.report import write_report  # loads Matplotlib
 
         write_report(options.report, model, fitting, paths)
-    return model
+    return model, fitting
 
 
 def open_data(source: Scan, options: Namespace, terminal: Terminal) -> tuple[Dataset, str]:
     """The rows and the family, which follows the target's type unless it is given."""
-    family = options.family
+    family, target = options.family, show(source.plan.target)
     classify = source.plan.has_classes if family is None else family in CLASS_FAMILIES
     data = source.open(classify, thread_count(options.jobs))
-    if family is None and data.classes is not None:
-        family = "binomial" if len(data.classes) <= 2 else "multinomial"
+    if options.cv == "loo" and not isinstance(data, InMemory):
+        raise ValueError("these rows are read in blocks, so --cv needs a count of folds, not loo")
+    if isinstance(data, InMemory) and not data.rows.weights.any():
+        raise ValueError(f"the weight {show(options.weight)} is zero in every row")
+    if data.classes is None:
+        if family is None and isinstance(data, InMemory) and _has_two_values(data.rows.y):
+            terminal.note(
+                f"{target} has only two values: if they are classes, add --family binomial"
+            )
+        return data, family or "gaussian"
+    n_classes = len(data.classes)
+    if family is None:
+        family = "binomial" if n_classes <= 2 else "multinomial"
         labels = listing(show(class_name(label)) for label in data.classes)
-        target = show(source.plan.target)
         terminal.note(f"the target {target} holds classes ({labels}), so the family is {family}")
-    return data, family or "gaussian"
+    if family == "binomial" and n_classes > 2:
+        raise ValueError(f"the target {target} has {n_classes:,} classes: use --family multinomial")
+    if options.convention == "mse":
+        raise ValueError(f"--convention mse is for least squares, but {target} holds classes")
+    if family == "multinomial" and data.has_offset:
+        raise ValueError(
+            "--offset gives one number a row, but multinomial needs one for each class"
+        )
+    return data, family
+
+
+def _has_two_values(y: Array) -> bool:
+    others = y[y != y[0]]
+    return len(others) > 0 and bool((others == others[0]).all())

@@ -7,14 +7,19 @@ from typing import Any
 import numpy as np
 
 import fastreg
-from fastreg.advice.candidates import Candidate
+from fastreg._types import Array
+from fastreg.advice.candidates import Candidate, Contest
 from fastreg.advice.choice import choose_model
+from fastreg.caching import cached_property
 from fastreg.cli import evaluation
 from fastreg.cli.evaluation import Evaluation
 from fastreg.cli.terminal import Terminal
 from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.moments import Marginals
 from fastreg.model.model import Model
 from fastreg.model.path import Path
+from fastreg.selection.dealing import Holdout
+from fastreg.selection.folds import folds_beside
 from fastreg.selection.result import CrossValidation, choose
 from fastreg.solvers.settings import Settings
 
@@ -32,13 +37,15 @@ class Fitting:
     terminal: Terminal
     cv: CrossValidation | None = None
     candidates: tuple[Candidate, ...] = ()
+    holdout: Holdout | None = None
     test: Evaluation | None = None
 
     def run(self) -> Model:
         """The model at the given or the cross-validated alpha, with how it did in its details."""
         options, whole, test_rows = self.options, self.data, None
         if options.test_size:
-            self.data, test_rows = evaluation.set_aside(whole, options.test_size, options.seed)
+            self.holdout = Holdout.of(whole, options.test_size, options.seed)
+            self.data, test_rows = evaluation.set_aside(whole, self.holdout)
         path, k, details = self._solve()
         model = path.model(path.alphas[k])
         details |= {
@@ -62,8 +69,15 @@ class Fitting:
         """The model's penalty over a whole grid of alphas, even if one alpha was given."""
         if self.cv is not None and self.options.alpha is None:
             return self.cv
-        settings = self._settings(l1_ratio=model.l1_ratio, progress=self._progress)
-        return fastreg.cv_path(self.data, **self._folds, **settings)
+        contest = Contest(
+            self.data, Settings(**self._settings(l1_ratio=model.l1_ratio)), **self._folds
+        )
+        return contest.extended([model.l1_ratio], self._progress)[0]
+
+    @cached_property
+    def scales(self) -> Array:
+        """Each term's standard deviation, which takes a pass over the rows."""
+        return np.sqrt(Marginals.of_dataset(self.data).variances(self.data.names)[:-1])
 
     def held_out(self, model: Model) -> Evaluation:
         """Predictions of the test rows or, if there are none, of each fold from the others."""
@@ -72,38 +86,48 @@ class Fitting:
 
     def _solve(self) -> tuple[Path, int, dict[str, Any]]:
         """The path, the model's place on it, and how that was chosen."""
-        options, settings = self.options, self._settings(progress=self._progress)
+        options, settings = self.options, self._settings()
         details: dict[str, Any] = {}
         if options.alpha is not None:
             settings["alphas"] = [options.alpha]
         if options.model == "auto":
             if self.family != "gaussian" and not isinstance(self.data, InMemory):
                 self.terminal.note(MANY_PASSES)
-            choice = choose_model(self.data, **self._folds, **settings)
+            choice = choose_model(self.data, **self._folds, **settings, progress=self._progress)
             self.cv, self.candidates = choice.cv, tuple(choice.candidates)
             details["reasons"] = choice.reasons
         elif options.alpha is None or options.cv or options.report:
-            settings["l1_ratio"] = options.l1_ratio
-            self.cv = fastreg.cv_path(self.data, **self._folds, **settings)
+            contest = Contest(
+                self.data, Settings(l1_ratio=options.l1_ratio, **settings), **self._folds
+            )
+            (self.cv,) = contest.extended([options.l1_ratio], self._progress)
+            if options.alpha is None and contest.extension(self.cv):
+                self.terminal.note(
+                    "the error still falls at the last alpha tried; --alpha can go further"
+                )
         else:
-            return fastreg.fit_path(self.data, l1_ratio=options.l1_ratio, **settings), 0, details
+            settings |= {"l1_ratio": options.l1_ratio, "progress": self._progress}
+            return fastreg.fit_path(self.data, **settings), 0, details
         cv, k = self.cv, choose(self.cv.errors, options.rule)
         error, se = _finite(cv.mean[k]), _finite(cv.se[k])
-        details |= {"cv": self._folds["cv"], "cv_error": error, "cv_se": se}
+        details |= {"cv": options.cv or DEFAULT_FOLDS, "cv_error": error, "cv_se": se}
         if options.alpha is None:
             details["rule"] = options.rule
-            if 0 < k == len(cv.alphas) - 1 and options.model != "auto":  # which extends its grids
-                self.terminal.note("the weakest penalty tried did best; --alpha can go lower")
         return cv.path, k, details
 
     def _settings(self, **more: Any) -> dict[str, Any]:
-        given = {name: getattr(self.options, name) for name in ("convention", "standardize")}
+        names = "convention", "standardize", "tol", "max_iter"
+        given = {name: getattr(self.options, name) for name in names}
         return {"family": self.family, **given, **more}
 
-    @property
+    @cached_property
     def _folds(self) -> dict[str, Any]:
-        folds = self.options.cv or DEFAULT_FOLDS
-        return {"cv": folds, "shuffle": folds != "loo", "random_state": self.options.seed}
+        cv, seed = self.options.cv or DEFAULT_FOLDS, self.options.seed
+        if cv == "loo":
+            return {"cv": cv}
+        if self.holdout:
+            return {"cv": folds_beside(self.holdout, self.data, cv, seed)}
+        return {"cv": cv, "shuffle": True, "random_state": seed}
 
     @property
     def _progress(self) -> bool:

@@ -10,7 +10,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from fastreg.advice.wording import figure
+from fastreg._types import Array
+from fastreg.advice.wording import figure, mix_figure
 from fastreg.cli.terminal import printable
 from fastreg.data.tables.errors import counted, listing
 from fastreg.model.file import class_name
@@ -21,20 +22,22 @@ MAX_CLASSES_SHOWN = 8
 REASON_WIDTH = 78
 
 
-def summarise(model: Model) -> list[Any]:
-    """A heading, the facts of the fit and the coefficients, for `Terminal.show`."""
+def summarise(model: Model, scales: Array | None = None) -> list[Any]:
+    """A heading, the facts of the fit and the coefficients, for `Terminal.show`.
+
+    If the terms are too many to show, their ``scales`` let the largest be picked.
+    """
     family = "" if model.family == "gaussian" else f", {model.family},"
     size = f"{counted(model.rows, 'row')}, {counted(len(model.feature_names), 'term')}"
     title = f"{penalty_name(model.l1_ratio)}{family} for {model.details['target']}: {size}"
-    return [heading(title), "", facts(_facts(model)), "", *_coefficients(model)]
+    return [heading(title), "", facts(_facts(model)), "", *_coefficients(model, scales)]
 
 
 def penalty_name(l1_ratio: float) -> str:
     """Such as "Ridge", or "Elastic net (l1 ratio 0.5)"."""
     if l1_ratio in (0, 1):
         return "Lasso" if l1_ratio else "Ridge"
-    nines = int(-math.log10(1 - l1_ratio))  # what matters near 1 is the distance from it
-    return f"Elastic net (l1 ratio {l1_ratio:.{3 + nines}g})"
+    return f"Elastic net (l1 ratio {mix_figure(l1_ratio)})"
 
 
 def alpha_origin(model: Model) -> str:
@@ -89,7 +92,9 @@ def _aligned(values: Iterable[float]) -> list[str]:
 def _facts(model: Model) -> Iterable[tuple[str, str]]:
     details, squares = model.details, model.family == "gaussian"
 
-    def error(value: float, se: float | None = None) -> str:
+    def error(value: float | None, se: float | None = None) -> str:
+        if value is None:
+            return "infinite"
         spread = "" if se is None else f" ± {figure(se, 2)}"
         if squares:
             return f"MSE {figure(value, 5)}{spread}, RMSE {figure(math.sqrt(max(value, 0)), 5)}"
@@ -99,12 +104,12 @@ def _facts(model: Model) -> Iterable[tuple[str, str]]:
         for j, line in enumerate(wrap(reason, REASON_WIDTH)):
             yield "" if k or j else "why", line
     yield "alpha", f"{model.alpha:.6g}, {alpha_origin(model)}"
-    if details.get("test_error") is not None:
+    if "test_error" in details:
         measured = error(details["test_error"], details["test_se"])
         if "test_accuracy" in details:
             measured += f", accuracy {details['test_accuracy']:.1%}"
         yield "test error", f"{measured}, on {counted(details['test_rows'], 'row')} set aside"
-    if details.get("cv_error") is not None:
+    if "cv_error" in details:
         yield "validation error", error(details["cv_error"], details["cv_se"])
     share = "R²" if squares else "share explained"
     yield (
@@ -116,13 +121,16 @@ def _facts(model: Model) -> Iterable[tuple[str, str]]:
         yield "passes", f"{details['passes']:,} over the rows, in blocks"
 
 
-def _coefficients(model: Model) -> list[Any]:
+def _coefficients(model: Model, scales: Array | None) -> list[Any]:
     labels, coef = model.feature_names, np.atleast_2d(model.coef)
     classes = [] if model.classes is None else [class_name(label) for label in model.classes]
     titles = classes[:MAX_CLASSES_SHOWN] or ["coefficient"]
     if model.family == "binomial":
         titles = [f"log odds of {classes[1]}"]
     used, unused = np.flatnonzero(coef.any(axis=0)), np.flatnonzero(~coef.any(axis=0))
+    is_ranked = scales is not None and len(used) > MAX_TERMS_SHOWN
+    if is_ranked:
+        used = used[np.argsort(-np.abs(coef * scales).max(axis=0)[used], kind="stable")]
     rows = [("(intercept)", np.atleast_1d(model.intercept)[: len(titles)].tolist())]
     rows += [(labels[j], coef[: len(titles), j].tolist()) for j in used[:MAX_TERMS_SHOWN]]
     remarks = [
@@ -133,6 +141,8 @@ def _coefficients(model: Model) -> list[Any]:
         )
         if len(every) > most
     ]
+    if is_ranked:
+        remarks.insert(0, "These terms are the largest per standard deviation.")
     if len(unused):
         remarks.append(f"Set to zero ({len(unused):,}): {listing(labels[j] for j in unused)}")
     spaced = [""] * bool(remarks) + [Text(printable(remark)) for remark in remarks]

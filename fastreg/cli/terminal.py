@@ -1,5 +1,6 @@
 """Results on standard output; notes, warnings and progress on standard error."""
 
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 from fastreg.data.tables.listener import Listener
+from fastreg.errors import ConvergenceWarning
 from fastreg.kernels.compiling import on_first_compile
 
 COMPILING = "compiling for this machine; later runs reuse the result and start at once"
@@ -32,7 +34,7 @@ class Terminal(Listener):
         """Within the block, Python's warnings and Numba's compiling are told of in plain words."""
         with warnings.catch_warnings(), on_first_compile(lambda: self.note(COMPILING)):
             warnings.simplefilter("always", UserWarning)
-            warnings.showwarning = lambda message, *details: self.warn(str(message))
+            warnings.showwarning = lambda message, *details: self.warn(_with_flags(message))
             try:
                 yield self
             finally:
@@ -90,6 +92,14 @@ class Terminal(Listener):
         if self._bar is not None:
             self._bar.stop()
             self._bar = None
+
+
+def _with_flags(warning: Warning | str) -> str:
+    """A solver's warning, in the command's spelling. Others may quote the user, and stay as is."""
+    if not isinstance(warning, ConvergenceWarning):
+        return str(warning)
+    text = re.sub(r"\btol\b", "--tol", str(warning))
+    return text.replace("max_iter", "--max-iter")
 
 
 def printable(text: str) -> str:

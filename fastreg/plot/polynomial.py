@@ -41,7 +41,8 @@ def polynomial_fit(
         rng = np.random.default_rng(0)
         x = np.linspace(0, 1, 24) + rng.uniform(-0.015, 0.015, 24)
         y = np.sin(2 * np.pi * x) + 0.35 * rng.standard_normal(24)
-    x, y = checks.as_vector(x, "x", len(x)), checks.as_vector(y, "y", len(x))
+    x = checks.as_vector(x, "x", len(np.atleast_1d(x)))
+    y = checks.as_vector(y, "y", len(x))
     if not len(x) or x.min() == x.max():
         raise ValueError("x needs at least two different values")
     grid = np.linspace(x.min(), x.max(), 500)

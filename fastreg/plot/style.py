@@ -16,6 +16,7 @@ INK, GREY, FAINT = "#22272e", "#6b7480", "#c9ced6"
 # Makes Matplotlib show a user's text as written, dollar signs included.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 LONGEST_NAME = 28
+LARGEST_DRAWN = 1e200  # beyond which a logarithmic axis's ticks overflow
 
 
 def prepare(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
@@ -57,6 +58,8 @@ def legend(ax: Axes, handles: Sequence[Artist], **placing: Any) -> None:
 
 def strength_axis(ax: Axes, strengths: Array, name: str = "alpha") -> None:
     """A logarithmic x-axis of alpha or C, along which the penalty weakens to the right."""
+    if strengths.max() > LARGEST_DRAWN:
+        raise ValueError(f"{name} = {strengths.max():g} is too large to draw")
     if (usable := strengths[strengths > 0]).size == strengths.size:
         ax.set_xscale("log")
     elif usable.size:

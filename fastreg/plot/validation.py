@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fastreg._types import Array
+from fastreg.advice.wording import mix_figure
 from fastreg.data import checks
 from fastreg.plot import style
 from fastreg.selection.result import CrossValidation, choose_mix, standard_errors
@@ -103,4 +104,4 @@ def _of_classifier(fitted: Any) -> _Curves:
 
 
 def _mix_name(l1_ratio: float) -> str:
-    return {0.0: "ridge", 1.0: "lasso"}.get(l1_ratio, f"l1_ratio = {l1_ratio:g}")
+    return {0.0: "ridge", 1.0: "lasso"}.get(l1_ratio, f"l1_ratio = {mix_figure(l1_ratio)}")

@@ -112,40 +112,89 @@ def stratified(rows: Rows, n_folds: int, census: Census, seed: int | None) -> Ar
         start, count = census.starts[code], census.counts[code]
         if seed is None:
             folds[members] = _in_runs(places, start, count, n_folds)
-            continue
-        # Rows beyond a class's last full run take up where the class before it left off.
-        spare = np.arange(places.start, places.stop) - (count - count % n_folds)
-        in_turn = _deal((seed, 1), range(n_folds), n_folds)[(start + spare) % n_folds]
-        folds[members] = np.where(spare < 0, _deal((seed, 2, code), places, n_folds), in_turn)
+        else:
+            folds[members] = _deal_class(seed, code, places, start, count, n_folds)
     return folds
 
 
-def _draw(key: tuple[int, ...], places: range, share: float) -> Array:
-    """Whether each place is drawn, when one is from every stretch of 1/``share``."""
-    here = np.arange(places.start, places.stop)
+def _deal_class(seed: int, code: int, places: range, start: int, count: int, n_folds: int) -> Array:
+    # Rows beyond a class's last full run take up where the class before it left off.
+    spare = np.arange(places.start, places.stop) - (count - count % n_folds)
+    in_turn = _deal((seed, 1), range(n_folds), n_folds)[(start + spare) % n_folds]
+    return np.where(spare < 0, _deal((seed, 2, code), places, n_folds), in_turn)
+
+
+def _draw(key: tuple[int, ...], places: range, share: float) -> tuple[int, Array]:
+    """Draw a place from every stretch of 1/``share``.
+
+    Returns how many are drawn before ``places``, and whether each of those is drawn.
+    """
     low, high = max(int(places.start * share) - 2, 0), int(places.stop * share) + 2
     edges = np.rint(np.arange(low, high + 1) / share).clip(max=2**62).astype(np.int64)
     words = (_random_words(key, low, high) >> np.uint64(1)).astype(np.int64)
-    return np.isin(here, edges[:-1] + words % np.diff(edges).clip(1))
+    drawn = edges[:-1] + words % np.diff(edges).clip(1)
+    here = np.arange(places.start, places.stop)
+    return low + int((drawn < places.start).sum()), np.isin(here, drawn)
 
 
-def _keep_side(rows: Rows, test: bool, share: float, seed: int, census: Census | None) -> Rows:
-    if census is None:
-        is_test = _draw((seed, 3), _places(rows), share)
-    else:
-        is_test = np.empty(len(rows), bool)
-        for code, members, places in census.strata(rows):
-            is_test[members] = _draw((seed, 4, code), places, share)
-    return replace(rows, weights=rows.weights * (is_test == test))
+@dataclass(frozen=True)
+class Holdout:
+    """Test rows: ``share`` of all, to within a row, or where there are classes of each class.
 
-
-def set_aside(data: Dataset, share: float, random_state: Any) -> tuple[Dataset, Dataset]:
-    """The rows to learn from and the test rows: each is ``data`` with the other's weights zeroed.
-
-    The test rows are ``share`` of all, to within a row, or where there are classes of each class.
+    A class always keeps a row to learn from.
     """
-    if not 0 < checks.check_number(share, "the test size", 0, 1) < 1:
-        raise ValueError(f"the test size must lie strictly between 0 and 1, not {share!r}")
-    census = None if data.classes is None else Census.of(data)
-    keep = partial(_keep_side, share=share, seed=as_seed(random_state), census=census)
-    return data.map(partial(keep, test=False)), data.map(partial(keep, test=True))
+
+    share: float
+    seed: int
+    census: Census | None
+
+    @classmethod
+    def of(cls, data: Dataset, share: float, random_state: Any) -> "Holdout":
+        """Count the classes, if there are any."""
+        if not 0 < checks.check_number(share, "the test size", 0, 1) < 1:
+            raise ValueError(f"the test size must lie strictly between 0 and 1, not {share!r}")
+        return cls(share, as_seed(random_state), None if data.classes is None else Census.of(data))
+
+    def sides(self, data: Dataset) -> tuple[Dataset, Dataset]:
+        """The rows to learn from and the test rows: ``data`` with the other's weights zeroed."""
+        return data.map(partial(self._side, test=False)), data.map(partial(self._side, test=True))
+
+    def kept_counts(self) -> Array:
+        """How many rows of each class are left to learn from."""
+        assert self.census is not None
+        ends = enumerate(self.census.counts.tolist())
+        return np.array([self._keep(code, range(end, end))[0].start for code, end in ends])
+
+    def folds(self, rows: Rows, n_folds: int, seed: int, kept_counts: Array | None) -> Array:
+        """Each row's fold, dealt as if the test rows were not there. They go with fold 0."""
+        folds = np.zeros(len(rows), np.intp)
+        for code, members, places in self._strata(rows):
+            ranks, is_kept = self._keep(code, places)
+            if kept_counts is None:
+                folds[members[is_kept]] = _deal((seed, 0), ranks, n_folds)
+            else:
+                start, count = kept_counts[:code].sum(), kept_counts[code]
+                folds[members[is_kept]] = _deal_class(seed, code, ranks, start, count, n_folds)
+        return folds
+
+    def _strata(self, rows: Rows) -> list[tuple[int, Array, range]]:
+        if self.census is None:
+            return [(0, np.arange(len(rows)), _places(rows))]
+        return self.census.strata(rows)
+
+    def _keep(self, code: int, places: range) -> tuple[range, Array]:
+        """The ranks among a stratum's kept rows of those at ``places``, and which are kept."""
+        key = (self.seed, 3) if self.census is None else (self.seed, 4, code)
+        before, is_test = _draw(key, places, self.share)
+        if self.census is not None:
+            count = int(self.census.counts[code])
+            if _draw(key, range(count, count), self.share)[0] == count:  # so spare the first
+                before, is_test = max(before - 1, 0), np.arange(places.start, places.stop) > 0
+        start = places.start - before
+        return range(start, start + int((~is_test).sum())), ~is_test
+
+    def _side(self, rows: Rows, test: bool) -> Rows:
+        is_kept = np.empty(len(rows), bool)
+        for code, members, places in self._strata(rows):
+            is_kept[members] = self._keep(code, places)[1]
+        return replace(rows, weights=rows.weights * (is_kept != test))

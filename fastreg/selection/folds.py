@@ -69,6 +69,8 @@ class Listed(Folds):
 
 def make_folds(data: Dataset, cv: Any, shuffle: bool, random_state: Any, groups: Any) -> Folds:
     """The folds that `cv_path`'s arguments ask for."""
+    if isinstance(cv, Folds):
+        return cv
     if not isinstance(shuffle, bool | np.bool_):
         raise ValueError(f"shuffle must be True or False, not {shuffle!r}")
     cv = 5 if cv is None else cv
@@ -77,7 +79,7 @@ def make_folds(data: Dataset, cv: Any, shuffle: bool, random_state: Any, groups:
         count = checks.check_count(cv, "cv, as a count of folds,", 2)
         if groups is None:
             return _dealt(data, count, seed)
-    elif cv != "loo" if isinstance(cv, str) else not _gives_indices(cv):
+    elif cv != "loo" if isinstance(cv, str) else not gives_indices(cv):
         raise ValueError(
             "cv must be a count of folds, 'loo', a splitter, or pairs of training and "
             f"validation indices, not {cv!r}"
@@ -94,7 +96,8 @@ def make_folds(data: Dataset, cv: Any, shuffle: bool, random_state: Any, groups:
     return _listed(data, cv, groups)
 
 
-def _gives_indices(cv: Any) -> bool:
+def gives_indices(cv: Any) -> bool:
+    """Whether ``cv`` is a splitter, or could be its pairs."""
     return hasattr(cv, "split") or isinstance(cv, Iterable)
 
 
@@ -105,7 +108,7 @@ def _refuse_too_many(count: int, available: int, what: str) -> None:
         raise ValueError(f"cannot make {count:,} folds from {available:,} {noun}{hint}")
 
 
-def _dealt(data: Dataset, count: int, seed: int | None) -> Partition:
+def _check_fold_count(data: Dataset, count: int) -> None:
     if isinstance(data, InMemory):
         _refuse_too_many(count, data.n_rows, "row")
     elif count > MAX_FOLDS_IN_BLOCKS:
@@ -113,6 +116,10 @@ def _dealt(data: Dataset, count: int, seed: int | None) -> Partition:
             f"data that is read in blocks allows {MAX_FOLDS_IN_BLOCKS:,} folds, not {count:,}: "
             "use fewer"
         )
+
+
+def _dealt(data: Dataset, count: int, seed: int | None) -> Partition:
+    _check_fold_count(data, count)
     if data.classes is not None:
         census = dealing.Census.of(data)
         _refuse_too_many(count, int(census.counts.sum()), "row")
@@ -123,6 +130,23 @@ def _dealt(data: Dataset, count: int, seed: int | None) -> Partition:
         assign = partial(dealing.contiguous, n_folds=count, n_rows=data.n_rows)
     else:
         assign = partial(dealing.shuffled, n_folds=count, seed=seed)
+    return _partition(data, count, assign)
+
+
+def folds_beside(holdout: dealing.Holdout, data: Dataset, count: int, seed: int) -> Partition:
+    """Shuffled folds of the rows that a holdout leaves, which are ``data``'s rows with weight."""
+    if isinstance(data, InMemory):
+        _refuse_too_many(count, int(np.count_nonzero(data.rows.weights)), "training row")
+    _check_fold_count(data, count)
+    counts = None
+    if data.classes is not None:
+        counts = holdout.kept_counts()
+        _warn_of_rare_classes(data.classes, counts, count)
+    assign = partial(holdout.folds, n_folds=count, seed=seed, kept_counts=counts)
+    return _partition(data, count, assign)
+
+
+def _partition(data: Dataset, count: int, assign: Callable[[Rows], Array]) -> Partition:
     if isinstance(data, InMemory):
         return Partition.of_labels(assign(data.rows), count)
     return Partition(count, assign)
@@ -136,7 +160,8 @@ def _warn_of_rare_classes(classes: Array, counts: Array, n_folds: int) -> None:
             for c in rare[:5]
         ]
         more = f" and {len(rare) - 5} more are as rare" if len(rare) > 5 else ""
-        warn(f"{', '.join(named)}{more}, fewer than the {n_folds} folds: use fewer folds")
+        remedy = "use fewer folds" if counts.min() > 1 else "merge or drop a class of one row"
+        warn(f"{', '.join(named)}{more}, fewer than the {n_folds} folds: {remedy}")
 
 
 def _group_codes(groups: Any, n_rows: int) -> Array:
@@ -174,13 +199,14 @@ def _listed(data: InMemory, cv: Any, groups: Any) -> Folds:
         cv = cv.split(rows.X.source, y, **extra)
     elif groups is not None:
         raise ValueError("groups have no effect on folds that are given as indices: drop one")
-    pairs = [_check_pair(pair, k, data.n_rows) for k, pair in enumerate(cv)]
+    pairs = [check_pair(pair, k, data.n_rows) for k, pair in enumerate(cv)]
     if not pairs:
         raise ValueError("cv gave no folds: a generator can be used only once")
     return _as_partition(pairs, data.n_rows) or Listed(pairs)
 
 
-def _check_pair(pair: Any, k: int, n_rows: int) -> tuple[Array, Array]:
+def check_pair(pair: Any, k: int, n_rows: int) -> tuple[Array, Array]:
+    """Fold k's training and validation indices."""
     try:
         training, validation = pair
     except (TypeError, ValueError):

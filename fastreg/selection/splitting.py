@@ -50,7 +50,7 @@ def split(
     >>> [len(y) for X, y in parts]
     [6, 2, 2]
     """
-    X, y = _as_indexable(X, "X"), _as_indexable(y, "y")
+    X, y = as_indexable(X, "X"), as_indexable(y, "y")
     n_rows = X.shape[0] if sparse.issparse(X) else len(X)
     if len(y) != n_rows:
         raise ValueError(f"X has {n_rows} rows but y has {len(y)}: the lengths must match")
@@ -66,7 +66,7 @@ def split(
         order = order[checks.as_labels(y, n_rows)[1][order].argsort(kind="stable")]
     train, held = _take_evenly(order, n_validation + n_test)
     parts = map(np.sort, (train, *_take_evenly(held, n_test)))
-    return Split(*((_rows(X, which), _rows(y, which)) for which in parts))
+    return Split(*((take_rows(X, which), take_rows(y, which)) for which in parts))
 
 
 def _size(share: Any, name: str, n_rows: int) -> int:
@@ -82,17 +82,21 @@ def _take_evenly(order: Array, count: int) -> tuple[Array, Array]:
     return np.delete(order, places), order[places]
 
 
-def _as_indexable(values: Any, name: str) -> Any:
+def as_indexable(values: Any, name: str) -> Any:
+    """Rows that `take_rows` can pick from."""
     if sparse.issparse(values):
         return checks.well_formed(values).tocsr()
     if not (hasattr(values, "shape") or hasattr(values, "take")):
-        values = np.asarray(values)
+        # NumPy would pad every text to the longest, and spell out any numbers beside it.
+        items = np.asarray(values, object)
+        values = items if any(isinstance(x, str) for x in items.flat) else np.asarray(values)
     if getattr(values, "shape", None) == ():
         raise ValueError(f"{name} must be an array or table in memory, with an entry for each row")
     return values
 
 
-def _rows(values: Any, which: Array) -> Any:
+def take_rows(values: Any, which: Array) -> Any:
+    """A copy of some rows, of the same kind."""
     if isinstance(values, np.ndarray) or not hasattr(values, "take"):
         return values[which]
     return values.take(which)  # pandas and Arrow

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import KFold, cross_validate
 from sklearn.neighbors import KNeighborsRegressor
@@ -119,6 +120,18 @@ def test_storage_and_units_change_nothing(rows):
     other = fastreg.diagnose(fastreg.Ridge(), sparse.coo_array(X), y * 1e-50, cv=2)
     assert plain.verdict == other.verdict == "good"
     assert other.validation_loss * 1e100 == pytest.approx(plain.validation_loss, rel=1e-3)
+
+
+def test_a_precomputed_kernel_is_cut_both_ways(rows):
+    X, y = rows
+    given = fastreg.diagnose(KernelRidge(kernel="precomputed"), X @ X.T, y, cv=2)
+    made = fastreg.diagnose(KernelRidge(kernel="linear"), X, y, cv=2)
+    assert given.validation_losses == pytest.approx(made.validation_losses)
+
+
+def test_a_grid_of_strong_penalties_is_told_to_add_weaker_ones(rows):
+    found = fastreg.diagnose(fastreg.RidgeCV([1e3, 1e4]), *rows, cv=2)
+    assert found.remedies[0].startswith("Use less penalty: add weaker")
 
 
 def test_groups_stay_together(rng):

@@ -126,3 +126,18 @@ def test_bad_options(rows, options, error, message):
 def test_moments_are_refused(rows):
     with pytest.raises(ValueError, match="pass the rows themselves"):
         fastreg.recommend(fastreg.Moments.of(*rows))
+
+
+def test_reasons_quote_names_as_written_and_a_mix_never_reads_as_the_lasso(rng):
+    x = rng.normal(size=100)
+    names = ["it's \\alpha", '"$x_1$"']
+    table = pd.DataFrame(np.c_[x, x + 0.05 * rng.normal(size=100)], columns=names)
+    shown = str(fastreg.recommend(table, 1e8 * (x + rng.normal(size=100))))
+    assert all(name in shown for name in names)
+    assert "l1_ratio=0.9999" in shown
+
+
+def test_an_unpenalised_column_is_not_taken_for_a_constant(rng):
+    X = rng.normal(size=(100, 3))
+    advice = fastreg.recommend(X, 3 * X[:, 0] + rng.normal(size=100), penalty_factor=[0, 1, 1])
+    assert "constant" not in str(advice)

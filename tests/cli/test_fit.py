@@ -94,6 +94,25 @@ def test_a_text_target_is_classes(run, shop):
     assert "[red]Pisa" in run("fit shop.csv --target city --alpha 0.05").out
 
 
+def test_a_target_of_two_numbers_gets_a_hint(run, shop):
+    shop.assign(price=(shop.price > 103) * 1).to_csv("a.csv", index=False)
+    assert "add --family binomial" in run("fit a.csv --target price --alpha 1").err
+    assert "--family" not in run(f"{FIT} --alpha 1").err
+
+
+def test_a_fit_that_stops_short_names_the_flags(run, shop):
+    result = run("fit shop.csv --target city --alpha 0.001 --max-iter 1 --tol 1e-12")
+    assert "--max-iter (now 1) or --tol" in result.err
+    assert "NOT converged" in result.out
+
+
+def test_of_many_terms_the_summary_shows_the_largest(run, rng):
+    table = pd.DataFrame(rng.normal(size=(200, 70))).add_prefix("c")
+    table.assign(y=table.c69, c69=table.c69 * 1e6).to_csv("a.csv", index=False)
+    lines = run("fit a.csv --target y --model ridge --alpha 0.1").out.partition("(intercept)")[2]
+    assert lines.split()[1] == "c69"
+
+
 def test_the_summary_shows_the_model_and_quiet_hides_notes(run, shop):
     model, result = run(f"{FIT} --json").model, run(f"{FIT} --quiet")
     for value in (model["alpha"], model["intercept"], *model["coef"].values()):
@@ -108,7 +127,10 @@ def test_the_summary_shows_the_model_and_quiet_hides_notes(run, shop):
         ("fit nothing.csv --target y", 1, "no such file: nothing.csv"),
         ("fit shop.csv --target prise", 1, "did you mean 'price'?"),
         ("fit shop.csv --target city --family gaussian", 1, "line 2, column 'city'"),
-        ("fit shop.csv --target city --offset noise", 1, "offset"),
+        ("fit shop.csv --target city --offset noise", 1, "--offset gives one number"),
+        ("fit shop.csv --target city --family binomial", 1, "use --family multinomial"),
+        ("fit shop.csv --target city --convention mse", 1, "--convention mse is for"),
+        (f"{FIT} --tol 0", 2, "between 0 and 1"),
         ("fit shop.csv --target typo --out no/m.json", 1, "there is no folder"),
         (f"{FIT} --out ./shop.csv", 1, "also an input"),
         (f"{FIT} --out .", 1, "is a folder"),

@@ -14,6 +14,7 @@ from fastreg.cli.fitting import MANY_PASSES
 from fastreg.cli.report import markup, prediction_sections
 from fastreg.data.dataset import InMemory
 from fastreg.data.tables import csv_file, scan, streamed
+from fastreg.selection.dealing import Holdout
 
 FIT = "fit shop.csv --target price --report r.html"
 
@@ -70,7 +71,7 @@ def test_classes_get_the_test_rows_confusion_matrix_and_auc(run, shop):
     shop[["size", "tier"]].to_csv("a.csv", index=False)
     run("fit a.csv --target tier --alpha 0.01 --test-size 0.4 --out m.json --report r.html")
     data = InMemory.of(shop[["size"]], shop.tier, None, None, True, 1)
-    test, model = shop[evaluation.set_aside(data, 0.4, 0)[1].rows.weights > 0], "m.json"
+    test, model = shop[Holdout.of(data, 0.4, 0).sides(data)[1].rows.weights > 0], "m.json"
     model, page = fastreg.load_model(model), Page()
     confusion = metrics.confusion_matrix(test.tier, model.predict(test))
     assert page.texts["span"] == [str(count) for count in confusion.ravel()]

@@ -10,6 +10,7 @@ from sklearn import metrics
 import fastreg
 from fastreg.cli import evaluation
 from fastreg.data.dataset import InMemory
+from fastreg.selection.dealing import Holdout
 from fastreg.solvers.settings import Settings
 
 FAMILIES = ["gaussian", "binomial", "multinomial", "poisson"]
@@ -50,7 +51,7 @@ def test_each_row_is_predicted_by_the_fold_that_left_it_out(family, rng):
 
 def test_test_rows_change_nothing_but_the_test_error(run, shop):
     data = InMemory.of(shop[["size"]], shop.price, None, None, False, 1)
-    is_test = evaluation.set_aside(data, 0.2, 5)[1].rows.weights > 0
+    is_test = Holdout.of(data, 0.2, 5).sides(data)[1].rows.weights > 0
     line = "fit shop.csv --target price --test-size 0.2 --seed 5 --json --out m.json"
     first = run(line).model
     errors = (fastreg.load_model("m.json").predict(shop) - shop.price)[is_test] ** 2
@@ -63,6 +64,33 @@ def test_test_rows_change_nothing_but_the_test_error(run, shop):
     assert second["details"]["test_error"] > 100 * details["test_error"]
     assert_allclose([second["alpha"], second["l1_ratio"]], [first["alpha"], first["l1_ratio"]])
     assert second["coef"] == pytest.approx(first["coef"])
+
+
+def test_there_may_be_a_fold_for_each_row_that_is_not_set_aside(run, shop):
+    line = "fit shop.csv --target price --test-size 0.8 --alpha 1 --json --cv"
+    folds, loo = (run(line, cv).model["details"]["cv_error"] for cv in (30, "loo"))
+    assert_allclose(folds, loo)
+
+
+def test_a_test_error_that_overflows_is_shown(run, rng):
+    x = rng.normal(size=60)
+    y = rng.poisson(np.exp(x))
+    data = InMemory.of(x[:, None], y, None, None, False, 1)
+    x[Holdout.of(data, 0.2, 0).sides(data)[1].rows.weights.argmax()] = 1e5
+    pd.DataFrame({"x": x, "y": y}).to_csv("a.csv", index=False)
+    result = run(
+        "fit a.csv --target y --family poisson --alpha 0.1 --test-size 0.2 --report r.html"
+    )
+    assert "test error infinite" in " ".join(result.out.split())
+    assert "warning" not in result.err
+
+
+@pytest.mark.parametrize("unit", [1e3, 1e8])
+def test_a_named_mix_finds_its_alpha_in_any_units(unit, run, shop):
+    shop.assign(price=shop.price * unit).to_csv("a.csv", index=False)
+    line = "fit a.csv --target price --ignore tier --json --model"
+    net, lasso = (run(line, name).model["details"] for name in ("elasticnet", "lasso"))
+    assert net["cv_error"] == pytest.approx(lasso["cv_error"], rel=0.05)
 
 
 @pytest.mark.parametrize(("n_true", "is_ridge"), [(2, False), (20, True)])

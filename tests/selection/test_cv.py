@@ -24,7 +24,7 @@ from sklearn.preprocessing import StandardScaler
 
 from fastreg import ConvergenceWarning, Moments, cv_path, fit_path, scan
 from fastreg.data.dataset import InMemory
-from fastreg.selection.dealing import set_aside
+from fastreg.selection.dealing import Holdout
 from fastreg.selection.result import choose
 from fastreg.selection.validator import CrossValidator
 from fastreg.solvers.settings import Settings
@@ -250,7 +250,8 @@ def test_validation_rows_never_reach_their_folds_fit(shape, cv):
 @pytest.mark.parametrize("cv", [4, "loo"])
 def test_rows_set_aside_change_nothing(cv):
     def validate(X, y):
-        train, test = set_aside(InMemory.of(X, y, None, None, False, 1), 0.25, 0)
+        data = InMemory.of(X, y, None, None, False, 1)
+        train, test = Holdout.of(data, 0.25, 0).sides(data)
         return cv_path(train, cv=cv, alphas=5, standardize=True), test.rows.weights > 0
 
     X, y = make_data(*TALL)

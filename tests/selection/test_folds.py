@@ -13,8 +13,8 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from fastreg import split
 from fastreg.data.dataset import InMemory
-from fastreg.selection.dealing import set_aside
-from fastreg.selection.folds import make_folds
+from fastreg.selection.dealing import Holdout
+from fastreg.selection.folds import folds_beside, make_folds
 from tests.storages import Blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fewer than the", "ignore:The least populated")
@@ -84,13 +84,33 @@ def test_groups_stay_together(rng):
 @given(label_lists, st.floats(0.02, 0.98), st.booleans(), st.integers(1, 30))
 def test_test_rows_are_the_share_asked_for_in_every_storage(y, share, classify, size):
     (train, test), in_blocks = (
-        [gather(side, lambda rows: rows.weights) for side in set_aside(data, share, 4)]
+        [gather(side, lambda rows: rows.weights) for side in Holdout.of(data, share, 4).sides(data)]
         for data in storages(y, classify, size)
     )
     assert_array_equal([train, test], in_blocks)
     assert_array_equal(train + test, 1)
     for members in [test[y == label] for label in set(y)] if classify else [test]:
         assert abs(members.sum() - share * len(members)) < 1.5
+        assert not (classify and members.all())
+
+
+@given(label_lists, st.floats(0.02, 0.6), st.booleans(), st.integers(1, 30))
+def test_folds_beside_test_rows_are_even(y, share, classify, size):
+    found = []
+    for data in storages(y, classify, size):
+        holdout = Holdout.of(data, share, 4)
+        train = holdout.sides(data)[0]
+        is_kept = gather(train, lambda rows: rows.weights > 0)
+        found.append(gather(train, folds_beside(holdout, train, 5, 7).assign)[is_kept])
+    assert_array_equal(*found)
+    if not classify:
+        assert_array_equal(found[0], fold_of_each_row(storages(y[is_kept], False)[0], 5, 7))
+    for members in [found[0], *(found[0][y[is_kept] == c] for c in range(4 * classify))]:
+        assert np.ptp(np.bincount(members, minlength=5)) <= 1
+
+
+def test_split_keeps_the_numbers_in_a_list_beside_text():
+    assert split([[1, "a"]] * 5, range(5)).test[0].tolist() == [[1, "a"]]
 
 
 @given(label_lists, st.floats(0.05, 0.4), st.floats(0.05, 0.4))

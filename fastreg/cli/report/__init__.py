@@ -17,7 +17,7 @@ def write_report(path: str, model: Model, fitting: Fitting, files: Sequence[str]
         model_sections.header(model, curve, held_out),
         model_sections.verdict(model, fitting.candidates),
         model_sections.errors(model, curve),
-        model_sections.penalty_and_coefficients(model, curve, fitting.data),
+        model_sections.penalty_and_coefficients(model, curve, fitting.scales),
         prediction_sections.predictions(model, held_out),
         model_sections.notes(model, fitting, files),
     )

@@ -91,7 +91,7 @@ def page(title: str, *parts: Html) -> str:
 
 def number(value: float | None, digits: int = 4) -> str:
     """A value to some significant digits, with thousands grouped and a true minus sign."""
-    if value is None:
-        return "unknown"
+    if value is None:  # which is how a model's details hold an error that overflowed
+        return "infinite"
     is_whole = 10**digits - 0.5 <= abs(value) < 1e12
     return (f"{value:,.0f}" if is_whole else f"{value + 0.0:,.{digits}g}").replace("-", "−")

@@ -12,8 +12,6 @@ from fastreg.cli.evaluation import Evaluation
 from fastreg.cli.fitting import Fitting, null_error
 from fastreg.cli.report.markup import Html, figure, join, number, prose, section, table, tag
 from fastreg.cli.summary import alpha_origin, convergence, penalty_name
-from fastreg.data.dataset import Dataset
-from fastreg.data.moments import Marginals
 from fastreg.data.tables.errors import counted, listing
 from fastreg.model.file import class_name
 from fastreg.model.model import Model
@@ -112,9 +110,8 @@ def errors(model: Model, curve: CrossValidation) -> Html:
     return section("Error", table(titles, cells, 0), tag("p.aside", prose(remark)))
 
 
-def penalty_and_coefficients(model: Model, curve: CrossValidation, data: Dataset) -> Html:
+def penalty_and_coefficients(model: Model, curve: CrossValidation, scales: Array) -> Html:
     """The validation curve and the path, then the largest coefficients."""
-    scales = np.sqrt(Marginals.of_dataset(data).variances(data.names)[:-1])
     given = None if "rule" in model.details else model.alpha
     pictures = (
         figure(

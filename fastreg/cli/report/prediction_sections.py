@@ -18,6 +18,8 @@ from fastreg.plot import style
 MAX_CLASSES_SHOWN = len(style.COLOURS)
 # A bin with fewer rows is mostly chance, and would throw a calibration curve about.
 LEAST_IN_BIN = 5
+# A prediction that overflowed is drawn as if it were this, beyond the edge.
+WILDEST = 1e150
 
 
 def predictions(model: Model, held_out: Evaluation) -> Html:
@@ -40,6 +42,7 @@ def predictions(model: Model, held_out: Evaluation) -> Html:
 
 def _residuals(model: Model, sample: Sample) -> Html:
     target, fitted = style.shorten(model.details["target"]), sample.predictions[:, 0]
+    fitted = fitted.clip(-WILDEST, WILDEST)
 
     def against_truth(ax: Axes) -> None:
         style.prepare(ax, f"predicted {target}", f"actual {target}")
@@ -143,7 +146,9 @@ def _confusion(confusion: Array, names: dict[int, str]) -> Html:
         return f"{confusion[truth, truth] / total:.1%}" if total else "no rows"
 
     rows = [(name, *(cell(c, given) for given in names), recall(c)) for c, name in names.items()]
-    return tag("div.confusion", table(["Actual ↓ Predicted →", *names.values(), "Right"], rows))
+    return tag(
+        "div.confusion", table([Html("Predicted →<br>Actual ↓"), *names.values(), "Right"], rows)
+    )
 
 
 def _unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
