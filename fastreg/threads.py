@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
@@ -73,6 +73,8 @@ class _Blas:
     def set(self, limits: Limits) -> None:
         # threadpoolctl lets one thread at a time set OpenBLAS's limit, and ignores the others
         # until that thread leaves a `with limit()` block.
+        if not limits:
+            return
         with self._nothing.limit():
             for library, limit in limits:
                 library.set_num_threads(limit)
@@ -125,7 +127,7 @@ def serial_blas() -> Iterator[None]:
             process.changed_limits = blas.make_serial(blas.shared)
         process.blas_holders += 1
     try:
-        with _serial_in_this_thread():
+        with _serial_in_this_thread() if blas.per_thread else nullcontext():
             yield
     finally:
         with process.lock:

@@ -83,9 +83,12 @@ class LinearEstimator(BaseEstimator):
             with suppress(OverflowError):  # as_matrix explains it
                 values = check_array(X, ensure_all_finite=False, estimator=self, input_name="X")
         matrix = checks.as_matrix(values)
-        validate_data(
-            self, X if hasattr(X, "columns") else values, reset=reset, skip_check_array=True
-        )
+        is_as_before = getattr(self, "n_features_in_", None) == matrix.shape[1]
+        if is_plain and not self._names and (reset or is_as_before):
+            self.n_features_in_ = matrix.shape[1]  # all that validate_data would do, at length
+        else:
+            named = X if hasattr(X, "columns") else values
+            validate_data(self, named, reset=reset, skip_check_array=True)
         return matrix
 
     def _require_target(self, y: Any) -> None:
