@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from time import sleep
 
 import numpy as np
 
@@ -19,7 +20,9 @@ REFERENCE_TOL = 1e-10
 PROBE_SECONDS = 0.1  # repeats while searching, so that a quick call is not judged by a cold run
 LEAST_LIMIT = 0.5  # seconds
 LONG_CALL = 5.0  # seconds; a call this long is too steady to need repeating
-CONTENDS = 1.25  # a solver within this factor of the fastest might win with another run
+CONTENDS = 1.5  # a solver within this factor of the fastest might win with another run
+TURNS = 4
+SETTLE_SHARE = 0.1  # of the budget, for the last solver's threads to stop spinning
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,7 @@ class Race:
                     fastest = min(fastest, entry.seconds * self.problem.calls)
             # fastreg goes last, to be judged against the best answer that anyone found.
             entry = result.entries["fastreg"] = self._enter(fastreg, guesses, np.inf)
+            self._take_turns(result.entries, [fastreg, *peers])
             if entry.status == "accurate" and self.iterative:
                 result.measures["default"] = self.time_at_default(fastreg)
         except SolverError as error:
@@ -127,10 +131,8 @@ class Race:
         digits = (OPENING_DIGITS | guesses)[solver.name] if self.iterative else None
         try:
             entry = self._fastest_way(solver, digits, limit, hopeless)
-            if entry.status == "accurate":
-                entry = self._repeat(solver, entry) if entry.seconds < hopeless else entry
-                if self.iterative:
-                    guesses[solver.name] = entry.digits
+            if entry.status == "accurate" and self.iterative:
+                guesses[solver.name] = entry.digits
         except SolverError as error:
             return Entry("failed", reason=str(error))
         return replace(entry, seconds=entry.seconds / self.problem.calls)
@@ -162,8 +164,16 @@ class Race:
         peak = float(answer[0]) if self.problem.task == "csv" else None
         return replace(entry, status=status, seconds=seconds, peak=peak)
 
-    def _repeat(self, solver: Solver, entry: Entry) -> Entry:
-        if entry.seconds > max(LONG_CALL, self.budget):
-            return entry
-        seconds = solver.run(entry.tol, entry.way, self.budget, None)
-        return replace(entry, seconds=min(entry.seconds, seconds))
+    def _take_turns(self, entries: dict[str, Entry], solvers: list[Solver]) -> None:
+        """Time fastreg and the contenders in turn, so that a slow spell hits all alike."""
+        calls = self.problem.calls
+        times = {name: e.seconds * calls for name, e in entries.items() if e.status == "accurate"}
+        fastest = min((times[name] for name in times if name != "fastreg"), default=np.inf)
+        longest = max(LONG_CALL, self.budget)
+        for solver in TURNS * solvers:
+            name, entry = solver.name, entries[solver.name]
+            limit = longest if name == "fastreg" else min(CONTENDS * fastest, longest)
+            if times.get(name, np.inf) <= limit:
+                sleep(SETTLE_SHARE * self.budget)
+                seconds = solver.run(entry.tol, entry.way, self.budget / TURNS, None) / calls
+                entries[name] = replace(entry, seconds=min(entry.seconds, seconds))

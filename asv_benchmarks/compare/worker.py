@@ -68,7 +68,9 @@ class Worker:
                 started = perf_counter()
                 answer = call()
                 times.append(perf_counter() - started)
-            except OutOfTime:
+            except (OutOfTime, SystemError):  # Numba wraps the first in the second
+                if limit is None or perf_counter() - started < limit:
+                    raise
                 return {"seconds": None}
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)
