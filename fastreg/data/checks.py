@@ -1,5 +1,6 @@
 """Turning what users pass into checked arrays. Rows and columns in messages count from 0."""
 
+from math import isfinite
 from numbers import Integral, Real
 from typing import Any, NoReturn
 
@@ -16,6 +17,8 @@ Names = tuple[str, ...] | None
 MAX_SPARSE_ROWS = 2**32 - 1
 MAX_CLASSES = 1_000
 MAX_GRAM = 16_384  # variables, whose Gram matrix takes 2 GiB
+# Abstract classes are slow to test, so the usual types come first.
+_REAL, _WHOLE = (float, Real), (int, Integral)
 
 
 def is_masked(values: Any) -> bool:
@@ -232,7 +235,7 @@ def check_class_count(count: int, name: str = "y") -> None:
 
 def check_number(value: Any, name: str, low: float = 0, high: float = np.inf) -> float:
     """A finite number from ``low`` to ``high``."""
-    if not (isinstance(value, Real) and low <= float(value) <= high and np.isfinite(float(value))):
+    if not (isinstance(value, _REAL) and low <= float(value) <= high and isfinite(value)):
         span = f"from {low:g} to {high:g}" if high < np.inf else f"that is at least {low:g}"
         raise ValueError(f"{name} must be a finite number {span}, not {value!r}")
     return float(value)
@@ -240,7 +243,7 @@ def check_number(value: Any, name: str, low: float = 0, high: float = np.inf) ->
 
 def check_count(value: Any, name: str, low: int = 1) -> int:
     """A whole number that is at least ``low``."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
+    if not isinstance(value, _WHOLE) or isinstance(value, bool) or int(value) < low:
         raise ValueError(f"{name} must be a whole number that is at least {low}, not {value!r}")
     return int(value)
 

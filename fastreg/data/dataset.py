@@ -127,8 +127,8 @@ class InMemory(Dataset):
         if classify and y is not None:
             classes, y = checks.as_labels(y, matrix.shape[0])
             checks.check_class_count(len(classes))
-        rows = replace(Rows.of(matrix, y, sample_weight, offset), names=checks.column_names(X))
-        return cls(rows, classes, threads)
+        rows, names = Rows.of(matrix, y, sample_weight, offset), checks.column_names(X)
+        return cls(replace(rows, names=names) if names else rows, classes, threads)
 
     @cached_property
     def _blocks(self) -> list[Rows]:
@@ -146,6 +146,9 @@ class InMemory(Dataset):
     def reduce(self, summarise: Callable[[Rows], Summary]) -> Summary:
         self.count_pass()
         blocks = self._blocks
+        if len(blocks) == 1:
+            stop_if_abandoned()
+            return summarise(blocks[0])
 
         def summarise_block(block: Rows) -> Summary:
             stop_if_abandoned()

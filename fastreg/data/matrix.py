@@ -109,6 +109,10 @@ class Matrix(ABC):
     ) -> None:
         """Fill ``out`` with the `ColumnSums` of a run of columns."""
 
+    def n_stored_in(self, which: Array) -> int:
+        """How many values some columns hold."""
+        return self.shape[0] * len(which)
+
     def column_parts(self, parts: int) -> list[slice]:
         """Runs of columns that take about equally long to read."""
         return even_slices(self.shape[1], parts)

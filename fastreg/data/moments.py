@@ -55,7 +55,7 @@ class Centre:
 def _origin(rows: Rows) -> tuple[Array, Array]:
     """The heaviest row, and the response less its value there."""
     anchor, response = int(rows.weights.argmax()), rows.response
-    return np.append(rows.X.row(anchor), response[anchor]), response - response[anchor]
+    return np.concatenate([rows.X.row(anchor), response[anchor, None]]), response - response[anchor]
 
 
 def _centre(rows: Rows, origin: Array, sums: Array, squares: Array) -> Centre:
@@ -171,14 +171,18 @@ class Moments:
         with np.errstate(all="ignore"):  # overflow is reported by _centre
             origin, response = _origin(rows)
             columns = rows.take(np.arange(p), origin[:-1])
-            vectors = np.array([weights, weights * response])
-            sums, products = np.column_stack([columns.correlate(vectors), vectors @ response])
+            sums, products = np.empty((2, p + 1))
+            for out, vector in (sums, weights), (products, weights * response):
+                # One vector at a time, since BLAS would copy the block to multiply it by two.
+                out[:p], out[p] = columns.correlate(vector[None]), vector @ response
             scatter[:p, :p] = columns.gram(weights)
             scatter[p] = scatter[:, p] = products
         centre = _centre(rows, origin, sums, scatter.diagonal())
         add_outer(scatter, centre.shift, -centre.weight)
-        underflowed = np.flatnonzero((scatter.diagonal() <= 0) & ((sums != 0) | (products != 0)))
-        scatter[underflowed, underflowed] = _UNDERFLOWED
+        (flat,) = (scatter.diagonal() <= 0).nonzero()
+        if len(flat):
+            underflowed = flat[(sums[flat] != 0) | (products[flat] != 0)]
+            scatter[underflowed, underflowed] = _UNDERFLOWED
         return cls(centre, scatter, rows.names)
 
     @property

@@ -40,12 +40,16 @@ def _from_column(matrix: Compressed, start: int) -> Compressed:
     return matrix._replace(starts=matrix.starts[start:])
 
 
-def _in_lanes(vectors: Array) -> Array:
-    """Vectors side by side, to share each read of the matrix: (groups, length, `LANES`)."""
-    shape = -(-len(vectors) // LANES), vectors.shape[1], LANES
+def _blank_lanes(count: int, length: int) -> Array:
+    """Room for vectors side by side, to share each read of a matrix: (groups, length, `LANES`)."""
+    shape = -(-count // LANES), length, LANES
     room = np.zeros(prod(shape) + LANES)
     start = -room.ctypes.data // room.itemsize % LANES  # each row fills one cache line
-    groups = room[start : start + prod(shape)].reshape(shape)
+    return room[start : start + prod(shape)].reshape(shape)
+
+
+def _in_lanes(vectors: Array) -> Array:
+    groups = _blank_lanes(*vectors.shape)
     for group, first in zip(groups, range(0, len(vectors), LANES), strict=True):
         group[:, : len(vectors) - first] = vectors[first : first + LANES].T
     return groups
@@ -81,10 +85,12 @@ class SparseColumns(Columns):
             out = np.repeat(-shifts, self.shape[0], axis=1)
             sparse.multiply(self.stored, np.ascontiguousarray(coefs[0]), out[0])
             return out
-        sums = _in_lanes(np.broadcast_to(0.0, (len(coefs), self.shape[0])))
-        for group, products in zip(_in_lanes(coefs), sums, strict=True):
-            sparse.multiply_lanes(self.stored, group, products)
-        return sums.swapaxes(1, 2).reshape(-1, self.shape[0])[: len(coefs)] - shifts
+        out = np.empty((len(coefs), self.shape[0]))
+        for first, group in zip(range(0, len(coefs), LANES), _in_lanes(coefs), strict=True):
+            run, (sums,) = slice(first, first + LANES), _blank_lanes(LANES, self.shape[0])
+            sparse.multiply_lanes(self.stored, group, sums)
+            np.subtract(sums.T[: len(out[run])], shifts[run], out=out[run])
+        return out
 
     def correlate(self, vectors: Array) -> Array:
         out = _multiplier(self.stored, vectors)(slice(0, self.shape[1]))
@@ -94,6 +100,8 @@ class SparseColumns(Columns):
         return self.cross(self, weights)
 
     def cross(self, other: "SparseColumns", weights: Array) -> Array:
+        if other.n_stored > self.n_stored:  # the second is turned into rows, at a cost
+            return other.cross(self, weights).T
         out = np.zeros((self.shape[1], other.shape[1]))
         work = self.n_stored * other.n_stored // self.shape[0]
         threads = self.threads if work > PARALLEL_WORK else 1
@@ -150,6 +158,9 @@ class SparseMatrix(Matrix):
             return None
         k = found[rows[found].argmin()]
         return int(rows[k]), int(np.searchsorted(starts, k, "right")) - 1, float(values[k])
+
+    def n_stored_in(self, which: Array) -> int:
+        return int((self._stored.starts[which + 1] - self._stored.starts[which]).sum())
 
     def column_parts(self, parts: int) -> list[slice]:
         column_cost = 10  # in stored values

@@ -157,7 +157,9 @@ class LinearEstimator(BaseEstimator):
         threads = thread_count(getattr(self, "n_jobs", None))
         data = InMemory.of(X, y, sample_weight, offset, classify, threads)
         self._has_offset = data.has_offset
-        return InMemory(replace(data.rows, names=self._names), data.classes, threads)
+        if names := self._names:
+            return InMemory(replace(data.rows, names=names), data.classes, threads)
+        return data
 
     @property
     def _names(self) -> checks.Names:

@@ -53,6 +53,18 @@ def _log1p(x: float) -> float:
 
 
 @kernel
+def gaussian(y: Array, weights: Array, eta: Array, variances: Array, totals: Array) -> None:
+    """The loss ½·(y − η)². Its variances are all one, and are not written."""
+    for fit in range(len(eta)):
+        values, loss = eta[fit, 0], 0.0
+        for i in range(len(y)):
+            error = y[i] - values[i]
+            values[i] = weights[i] * error
+            loss += 0.5 * values[i] * error
+        totals[fit, 0], totals[fit, 1], totals[fit, 2] = loss, loss, 1.0
+
+
+@kernel
 def binomial(y: Array, weights: Array, eta: Array, variances: Array, totals: Array) -> None:
     """The loss ln(1 + exp(η)) − y·η, for y of 0 or 1."""
     for fit in range(len(eta)):

@@ -1,7 +1,10 @@
 """A fitted path: one model for each alpha."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,9 @@ from fastreg.data.intake import predict_lazily
 from fastreg.data.schema import Schema
 from fastreg.model.model import Model, mean_response, read_rows, refuse_overflow
 from fastreg.solvers.problem import Fit, Problem
+
+# SciPy's constructor would be a tenth of a small fit, so a blank matrix is copied and filled.
+_blank_csr = lru_cache(16)(csr_array)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,14 +77,15 @@ class Path:
         """Collect the solver's results."""
         settings, source, null = problem.settings, problem.source, problem.null_loss
         variables, coefs, intercepts, losses, gaps, converged, n_iter, _ = zip(*fits, strict=True)
-        starts = np.cumsum([0, *map(len, coefs)])
-        shape = len(alphas), problem.n_outputs * problem.n_columns
+        matrix = copy(_blank_csr((len(alphas), problem.n_outputs * problem.n_columns)))
+        matrix.data, matrix.indices = np.concatenate(coefs), np.concatenate(variables)
+        matrix.indptr = np.array([0, *accumulate(map(len, coefs))], matrix.indices.dtype)
         return cls(
             alphas=alphas,
             intercepts=np.array(intercepts)
             if problem.n_outputs > 1
             else np.concatenate(intercepts),
-            coefs=csr_array((np.concatenate(coefs), np.concatenate(variables), starts), shape),
+            coefs=matrix,
             gaps=np.array(gaps),
             converged=np.array(converged),
             deviance_ratio=1 - np.array(losses) / null if null else np.zeros(len(alphas)),

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fastreg._types import Array
+from fastreg.data.dataset import InMemory
 from fastreg.data.matrix import Columns
 from fastreg.data.rows import Rows
 from fastreg.data.sparse import compress, expand
@@ -16,10 +17,13 @@ from fastreg.kernels.window import Window
 from fastreg.solvers.column_quadratic import ColumnQuadratic
 from fastreg.solvers.quadratic import GramQuadratic, Quadratic
 from fastreg.solvers.row_loss import RowLoss
-from fastreg.solvers.working_rows import Fits, coupling, hessian
+from fastreg.solvers.working_rows import Fits, coupling, hessian, hessian_rows
 
 # Variances are raised by this share of the null model's, so that saturated rows leave steps finite.
 VARIANCE_FLOOR = 1e-13
+# A Hessian of more variables than this follows the working set, if few of their values are new.
+LEAST_TO_GROW = 150
+MOST_NEW = 0.15
 
 
 def _variances(fits: Fits, floor: float, parts: list[Columns], rows: Rows) -> Array:
@@ -27,34 +31,68 @@ def _variances(fits: Fits, floor: float, parts: list[Columns], rows: Rows) -> Ar
 
 
 def _hessian_blocks(
-    fits: Fits, floor: float, total_weight: float, parts: list[Columns], rows: Rows
-) -> tuple[Array, Array, Array]:
+    fits: Fits, floor: float, total_weight: float, keep: bool, parts: list[Columns], rows: Rows
+) -> tuple[Array, Array, Array, list[Array]]:
     family, weights = fits.family, rows.weights / total_weight
     variances = _variances(fits, floor, parts, rows)
     return (
         family.intercept_hessians(variances, weights),
         coupling(family, parts, weights, variances),
         hessian(family, parts, weights, variances),
+        [variances] if keep else [],
     )
 
 
 class Curvature:
-    """The Hessian at one point, which serves for Newton steps from any point nearby."""
+    """The Hessian at one point, which serves for Newton steps from any point nearby.
+
+    Attributes
+    ----------
+    wasted : int
+        How many steps a fresher Hessian might have saved.
+    """
 
     quadratic: Quadratic
 
     def __init__(self, loss: RowLoss, place: Array) -> None:
         fits, floor = loss.fits(place[None]), VARIANCE_FLOOR * loss.stiffness
-        self._n_intercepts = fits.intercepts.size
+        self._n_intercepts, self.wasted = fits.intercepts.size, 0
+        self._variances: list[Array] = []
         if loss.uses_gram:
-            summarise = partial(_hessian_blocks, fits, floor, loss.total_weight)
-            corner, edge, gram = loss.rows.reduce(summarise)
+            keep = isinstance(loss.data, InMemory) and len(place) > LEAST_TO_GROW
+            summarise = partial(_hessian_blocks, fits, floor, loss.total_weight, keep)
+            corner, edge, gram, self._variances = loss.rows.reduce(summarise)
             for column in self._eliminate_intercepts(corner, edge).T @ edge:
                 add_outer(gram, column, -1.0)
-            self.quadratic = GramQuadratic(loss.sub, gram)
+            self.quadratic = GramQuadratic(loss.sub, np.require(gram, None, ["C", "O"]))
         else:
             assert loss.rows.held
             self._hold_columns(loss, _variances(fits, floor, *loss.rows.held))
+
+    def follow(self, loss: RowLoss) -> bool:
+        """Move to the loss's new working set, if that is cheap. Returns whether it was."""
+        quadratic, variables = self.quadratic, loss.sub.variables
+        if not (self._variances and loss.uses_gram and isinstance(quadratic, GramQuadratic)):
+            return False
+        assert isinstance(loss.data, InMemory)
+        some = loss.selection(np.setdiff1d(variables, quadratic.sub.variables, assume_unique=True))
+        X, family, start = loss.data.rows.X, loss.family, loss.data.rows.first
+        if X.n_stored_in(some.columns) > MOST_NEW * X.n_stored_in(loss.rows.selection.columns):
+            return False
+        all_variances = np.concatenate(self._variances, axis=1)
+
+        def summarise(parts: list[Columns], rows: Rows) -> tuple[Array, Array]:
+            weights = rows.weights / loss.total_weight
+            variances = all_variances[:, rows.first - start :][:, : len(rows)]
+            return (
+                coupling(family, parts, weights, variances),
+                hessian_rows(family, some.take(rows), parts, weights, variances),
+            )
+
+        edge, block = loss.rows.reduce(summarise)
+        fresh, self._slopes = quadratic.move_to(loss.sub), self._inverse @ edge
+        quadratic.fill(fresh, block - edge[: self._n_intercepts, fresh].T @ self._slopes)
+        return True
 
     def _eliminate_intercepts(self, corner: Array, edge: Array) -> Array:
         """A ``root`` with root·root′ = corner⁺. H − edge′·root·root′·edge is then what is left."""

@@ -47,11 +47,10 @@ class Family(ABC):
 class Gaussian(Family):
     """loss = ½·(y − η)²."""
 
-    def _fill(self, y: Array, weights: Array, eta: Array, variances: Array, totals: Array) -> None:
-        errors = y - eta[:, 0]
-        np.multiply(errors, weights, out=eta[:, 0])
-        totals[:, 0] = totals[:, 1] = 0.5 * np.vecdot(errors, eta[:, 0])
-        totals[:, 2] = variances[...] = 1.0
+    _fill = staticmethod(families.gaussian)
+
+    def derivatives(self, y: Array, weights: Array, eta: Array) -> tuple[Array, Array]:
+        return np.broadcast_to(1.0, eta.shape), super().derivatives(y, weights, eta)[1]
 
     def first_intercepts(self, data: Dataset) -> Array:
         return np.empty(0)  # centring y and the columns eliminates the intercept

@@ -10,7 +10,6 @@ from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.matrix import PARALLEL_WORK, Columns
 from fastreg.data.rows import Rows
 from fastreg.kernels.column_descent import measure
-from fastreg.kernels.dense import gather_square, scatter_square
 from fastreg.solvers.column_quadratic import ColumnQuadratic
 from fastreg.solvers.families import FAMILIES
 from fastreg.solvers.point import EMPTY, Points, Subproblem, Task
@@ -58,7 +57,7 @@ class SquaredLoss(RowLoss):
         if not self.uses_gram:
             self._quadratic = self._column_quadratic()
         elif isinstance(old, GramQuadratic):
-            old.move_to(sub, self._grow_gram(old))
+            self._grow_gram(old)
         else:
             gram = np.divide(self.rows.reduce(_gram), self.total_weight, order="C")
             self._quadratic = GramQuadratic(sub, gram)
@@ -72,27 +71,19 @@ class SquaredLoss(RowLoss):
         coupling = sums[:, None] if self.means.any() else np.empty((len(sums), 0))
         return ColumnQuadratic(self.sub, columns, h, squares, coupling)
 
-    def _grow_gram(self, old: GramQuadratic) -> Array:
-        """The working set's Gram matrix: ``old``'s, changed in place, with the rows it lacks."""
-        variables = self.sub.variables
-        places = old.sub.variables.searchsorted(variables)
-        is_kept = np.append(old.sub.variables, -1)[places] == variables
-        gram, fresh = old.gram, np.flatnonzero(~is_kept)
-        gather_square(gram.ravel(), len(gram), places[is_kept])
-        gram.resize((len(variables), len(variables)), refcheck=False)  # only ``old`` refers to it
-        scatter_square(gram.ravel(), len(gram), np.flatnonzero(is_kept))
+    def _grow_gram(self, quadratic: GramQuadratic) -> None:
+        variables, fresh = self.sub.variables, quadratic.move_to(self.sub)
 
         def fill(part: slice) -> None:
             block = self.rows.reduce(partial(_cross, self.selection(variables[fresh[part]])))
             block /= self.total_weight
-            gram[fresh[part]], gram[:, fresh[part]] = block, block.T
+            quadratic.fill(fresh[part], block)
 
         held = self.rows.held
         is_large = held and held[0][0].n_stored * len(fresh) > 20 * PARALLEL_WORK
         threads = self.data.threads if is_large else 1
         if len(fresh):
             thread_map(fill, even_slices(len(fresh), threads), threads)
-        return gram
 
     def solve(self, task: Task) -> Points:
         if isinstance(self._quadratic, ColumnQuadratic):

@@ -15,6 +15,9 @@ from fastreg.solvers.row_loss import RowLoss
 class Likelihood(RowLoss):
     """A loss that is not quadratic, minimised by proximal Newton steps."""
 
+    growth = 1.0  # a second try at a batch is dear
+    _curvature: Curvature | None = None
+
     def __init__(
         self,
         data: Dataset,
@@ -40,7 +43,8 @@ class Likelihood(RowLoss):
 
     def restrict(self, sub: Subproblem) -> None:
         super().restrict(sub)
-        self._curvature: Curvature | None = None
+        if self._curvature and not self._curvature.follow(self):
+            self._curvature = None
 
     def solve(self, task: Task) -> Points:
         newton = Newton(self, task, self._curvature)

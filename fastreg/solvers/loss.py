@@ -50,6 +50,8 @@ class Loss(ABC):
         How many alphas should share a working set.
     most_newcomers : float
         More variables than this are unlikely to join the support in one batch.
+    growth : float
+        The share of its support that a large working set may take on at once.
     """
 
     null: Points
@@ -59,6 +61,7 @@ class Loss(ABC):
     whole_up_to: int
     batch_size: int
     most_newcomers: float = np.inf
+    growth: float = 0.5
 
     @property
     def null_loss(self) -> float:

@@ -37,7 +37,7 @@ class Newton:
         starts, trials = np.empty(points.states.shape), np.empty(points.states.shape[::2])
         self._window = Window(searches, points.states, points.facts, starts, trials)
         self._found = Points(known.variables, points.states, points.facts)[len(known) :]
-        self._width, self._wasted = _width(loss), 0
+        self._width = _width(loss)
 
     def run(self) -> Points:
         """The best point found for each alpha."""
@@ -67,14 +67,16 @@ class Newton:
 
     def _review_hessian(self, first_ready: int, last_ready: int, n_late: int) -> None:
         """Measure the Hessian again if steps are slow, or have cost as much as a new one would."""
-        self._wasted += n_late
+        if self.curvature is None:
+            return
+        self.curvature.wasted += n_late
         if first_ready < 0 or not self._loss.uses_gram:
             return
         is_stuck = self._window.searches["is_slow"][first_ready]
         cost = len(self._loss.sub.variables) / VARIABLES_PER_EVALUATION + self._width
-        if is_stuck or self._wasted > cost:
+        if is_stuck or self.curvature.wasted > cost:
             place = self._window.states[first_ready if is_stuck else last_ready, 0]
-            self.curvature, self._wasted = Curvature(self._loss, place), 0
+            self.curvature = Curvature(self._loss, place)
 
     def _keep_rows(self, points: Points, is_kept: Array, places: Array) -> None:
         """Hold on to what the check of the other variables will need."""

@@ -97,7 +97,7 @@ class Points:
         first, coefs = self.n_intercepts, self.coefs
         states = np.zeros((len(self), 2, first + len(variables)))
         states[:, :, :first] = self.states[:, :, :first]
-        if len(support := np.flatnonzero(coefs.any(axis=0))):
+        if coefs.size and len(support := np.flatnonzero(coefs.any(axis=0))):
             places = first + variables.searchsorted(self.variables[support])
             states[:, 0, places] = coefs[:, support]
         return Points(variables, states, self.facts, self.residuals, self.all_pulls)

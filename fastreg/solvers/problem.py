@@ -70,7 +70,9 @@ def prefers_moments(data: Dataset, settings: Settings, n_fits: int = 1) -> bool:
         return True
     # Moments cost about p/30 passes, and a working set a few passes plus some for each batch.
     are_cheap = p <= 30 * n_fits * (8 + settings.n_alphas) or settings.l1_ratio == 0
-    return are_cheap and p <= MOMENT_COLUMNS_IN_MEMORY and p * p <= 2 * data.rows.X.n_stored
+    # However sparse X is, a working set also writes a residual for each alpha.
+    values = data.rows.X.n_stored + data.n_rows * min(settings.n_alphas, 100)
+    return are_cheap and p <= MOMENT_COLUMNS_IN_MEMORY and p * p <= 2 * values
 
 
 class Problem:
@@ -128,12 +130,15 @@ class Problem:
         factors = settings.factors(self.n_columns, names)
         lower, upper = settings.box(self.n_columns, names)
         is_excluded = factors == np.inf
-        fixed = np.flatnonzero(is_excluded | (self._squares[:-1] == 0))
-        lower[fixed] = upper[fixed] = np.clip(0.0, lower[fixed], upper[fixed])
-        if lower[is_excluded].any():
-            place = describe_column(int((is_excluded & (lower != 0)).argmax()), names)
-            raise ValueError(f"{place} is excluded by its penalty_factor, but its bounds exclude 0")
-        factors[is_excluded] = 1.0
+        (fixed,) = (is_excluded | (self._squares[:-1] == 0)).nonzero()
+        if len(fixed):
+            lower[fixed] = upper[fixed] = np.clip(0.0, lower[fixed], upper[fixed])
+            factors[is_excluded] = 1.0
+            if lower[is_excluded].any():
+                place = describe_column(int((is_excluded & (lower != 0)).argmax()), names)
+                raise ValueError(
+                    f"{place} is excluded by its penalty_factor, but its bounds exclude 0"
+                )
         factors *= self.scales / settings.objective_scale
         parts = (
             settings.l1_ratio * factors,

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.kernels import cholesky, gram_descent
+from fastreg.kernels.dense import gather_square, scatter_square
 from fastreg.solvers.point import Subproblem, Task
 from fastreg.threads import stop_if_abandoned
 
@@ -29,9 +30,26 @@ class GramQuadratic(Quadratic):
         self._scratch = np.empty((gram_descent.SCRATCH_ROWS, len(gram)))
         self._ledger = np.zeros(gram_descent.LEDGER_SIZE)
 
-    def move_to(self, sub: Subproblem, gram: Array) -> None:
-        """Change to the same Hessian on another working set, keeping what applies of the factor."""
-        old, self.gram = self._factor, gram
+    def move_to(self, sub: Subproblem) -> Array:
+        """Change to another working set, keeping what applies of the matrix and the factor.
+
+        Returns the places of the new variables, whose rows the caller must `fill`.
+        """
+        places = self.sub.variables.searchsorted(sub.variables)
+        is_kept = np.append(self.sub.variables, -1)[places] == sub.variables
+        gram, size = self.gram, len(sub.variables)
+        gather_square(gram.ravel(), len(gram), places[is_kept])
+        gram.resize((size, size), refcheck=False)  # nothing else refers to it
+        scatter_square(gram.ravel(), size, np.flatnonzero(is_kept))
+        self._move_factor(sub)
+        return np.flatnonzero(~is_kept)
+
+    def fill(self, places: Array, rows: Array) -> None:
+        """Set some rows of the matrix, and their columns."""
+        self.gram[places], self.gram[:, places] = rows, rows.T
+
+    def _move_factor(self, sub: Subproblem) -> None:
+        old, gram = self._factor, self.gram
         members = self.sub.variables[old.members[: old.size[0]]]
         places = sub.variables.searchsorted(members)
         is_kept = np.append(sub.variables, -1)[places] == members

@@ -128,7 +128,8 @@ class RowLoss(Loss):
         facts["loss"], facts["spread"] = totals[:, 0], totals[:, 1]
         facts["steepest"] = sums.steepest.value
         if sums.residuals:
-            points.residuals = np.concatenate(sums.residuals, axis=2)
+            blocks = sums.residuals
+            points.residuals = np.concatenate(blocks, axis=2) if len(blocks) > 1 else blocks[0]
             points.residuals *= scale
         if sums.all_pulls is not None:
             points.all_pulls = sums.all_pulls * scale

@@ -131,6 +131,21 @@ def hessian(family: Family, parts: list[Columns], weights: Array, variances: Arr
     return np.block(blocks) if len(parts) > 1 else blocks[0][0]
 
 
+def hessian_rows(
+    family: Family, some: list[Columns], parts: list[Columns], weights: Array, variances: Array
+) -> Array:
+    """The rows of `hessian` that belong to ``some`` of its variables."""
+    return np.block(
+        [
+            [
+                own.cross(part, weights * family.covariance(variances, k, other))
+                for other, part in enumerate(parts)
+            ]
+            for k, own in enumerate(some)
+        ]
+    )
+
+
 class Sums(NamedTuple):
     """What a block contributes to the evaluation of some fits; None where not asked for."""
 

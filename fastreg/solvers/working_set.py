@@ -11,27 +11,29 @@ from fastreg.solvers.point import Limits, Points
 BATCH_SPAN = 0.25
 # A variable is a candidate when its pull is expected to reach this share of its threshold.
 CANDIDATE = 0.9
-# A set takes on at most this many times √variables at once, or this share of its support, which
+# A set takes on at most this many times √variables at once, or a share of its support, which
 # keeps its Gram matrix about as dear as a pass over X.
 ROOM = 1.75
-GROWTH = 0.5
 
 
 class WorkingSet:
     """Chooses sorted sets of variables from the history of their pulls."""
 
     def __init__(self, loss: Loss, penalty: Penalty) -> None:
-        l1, _, lower, upper = penalty
-        self._loss = loss
+        self._loss, self._penalty, self._n_variables = loss, penalty, len(penalty.l1)
+        (movable,) = ((penalty.lower < penalty.upper) | (penalty.lower != 0)).nonzero()
+        self._n_movable = len(movable)
+        self._whole = movable if self._n_variables <= loss.whole_up_to else None
+        if self._whole is None:
+            self._prepare_to_choose()
+
+    def _prepare_to_choose(self) -> None:
+        loss, (l1, _, lower, upper) = self._loss, self._penalty
         is_free = (l1 == 0) & (lower < upper)
         self._always = np.flatnonzero(is_free | (lower > 0) | (upper < 0))
         inverse = np.divide(1, l1, np.zeros(len(l1)), where=l1 > 0)
         self.limits = Limits(inverse * (upper > 0), inverse * (lower < 0))
-        self._n_variables = len(l1)
         self._room = max(int(min(ROOM * len(l1) ** 0.5, loss.most_newcomers)), 50)
-        is_movable = (lower < upper) | (lower != 0)
-        self._n_movable = np.count_nonzero(is_movable)
-        self._whole = np.flatnonzero(is_movable) if len(l1) <= loss.whole_up_to else None
         assert loss.null.all_pulls is not None
         pulls = loss.null.all_pulls[0]
         self._history = [(float(self.limits.pressure(pulls).max()), pulls)]
@@ -91,7 +93,7 @@ class WorkingSet:
 
     def _strongest(self, variables: Array, scores: Array, points: Points) -> Array:
         """As many as keep the small problem about as dear as a pass over all the columns."""
-        room = max(int(GROWTH * np.count_nonzero(points.coefs[-1])), self._room)
+        room = max(int(self._loss.growth * np.count_nonzero(points.coefs[-1])), self._room)
         if len(variables) <= room:
             return variables
         return variables[np.argpartition(scores, -room)[-room:]]
