@@ -8,6 +8,7 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.kernels.jit import exact_kernel, kernel
+from fastreg.kernels.memory import prefetch
 
 
 @exact_kernel
@@ -76,8 +77,10 @@ def take_across_rows(values: Array, stride: int, which: Array, origin: Array, ou
             for k in range(len(which)):
                 target[k] = row[k] - origin[k]
         else:
+            ahead = np.uint64(min(i + 2, len(out) - 1) * stride)  # each read would miss the cache
             for k in range(len(which)):
-                target[k] = row[which[k]] - origin[k]
+                prefetch(values, ahead + np.uint64(which[k]))
+                target[k] = row[np.uint64(which[k])] - origin[k]
 
 
 @kernel
