@@ -265,9 +265,15 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
         if (class_weight := getattr(self, "class_weight", None)) is None:
             return data
         totals = data.reduce(partial(_weight_by_class, len(classes)))
+        if not totals.all():
+            raise ValueError(
+                f"class {classes.tolist()[totals.argmin()]!r} has no weight in the rows to fit"
+            )
         by_class = compute_class_weight(
             class_weight, classes=classes, y=classes, sample_weight=totals
         )
+        for label, weight in zip(classes.tolist(), by_class.tolist(), strict=True):
+            checks.check_number(weight, f"the class_weight of {label!r}")
         return cast(Data, data.map(partial(_reweigh, by_class)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -18,6 +18,8 @@ from fastreg.kernels.penalty import Penalty, balanced_pull, estimate_gap, penalt
 SPAN = 0.45
 # A step that leaves more than this share of the gap calls for a fresh Hessian.
 SLOW = 0.5
+# The small problem only guesses its gap, so after this many steps each slow one lowers its target.
+PATIENCE = 25
 # A search ends after this many steps in a row that gain nothing, or halvings that fail.
 MAX_IDLE = 8
 MAX_HALVINGS = 50
@@ -240,6 +242,9 @@ def judge(
             continue
         if not search.is_gamble:
             _copy(state, start)
-        search.target = max(0.3 * target, 0.01 * min(best.error, null))
+        aim = max(0.3 * target, 0.01 * min(best.error, null))
+        if search.iterations > PATIENCE:
+            aim = max(min(aim, search.target * (0.03 if search.is_slow else 1.0)), 1e-12 * aim)
+        search.target = aim
         first_ready, last_ready = k if first_ready < 0 else first_ready, k
     return first_ready, last_ready, n_late

@@ -138,21 +138,22 @@ def warn_if_unfinished(
     n_fits: int | None = None,
 ) -> None:
     """Issue one warning for all the fits that have no optimum or stopped short of it."""
+    faults = []
     if any(fit.separated for fit in fits):
-        warn(
+        faults.append(
             "the data show separation: unpenalised columns predict some rows perfectly, so their "
-            "coefficients grow without limit and those returned are arbitrary. Add a penalty.",
-            category,
+            "coefficients grow without limit and those returned are arbitrary. Add a penalty."
         )
-    elif short := [k for k, fit in enumerate(fits) if not fit.converged]:
+    if short := [k for k, fit in enumerate(fits) if not (fit.converged or fit.separated)]:
         worst = max(short, key=lambda k: fits[k].gap)
         remedy = (
             f"Raise max_iter (now {settings.max_iter}) or tol."
             if fits[worst].iterations >= settings.max_iter
             else "Rounding error allows no better: raise tol or alpha, or drop redundant columns."
         )
-        warn(
+        faults.append(
             f"{len(short)} of {n_fits or len(fits)} fits stopped short of tol={settings.tol:g}: "
-            f"the duality gap is {fits[worst].gap:.2g} at alpha={alphas[worst]:.4g}. {remedy}",
-            category,
+            f"the duality gap is {fits[worst].gap:.2g} at alpha={alphas[worst]:.4g}. {remedy}"
         )
+    if faults:
+        warn(" ".join(faults), category)

@@ -43,7 +43,9 @@ def project(
             fact["unproved"] = 100 * (scaled @ scaled) / sub.stiffness
             continue
         size = np.abs(coefs) @ sub.norms + np.abs(points.intercepts[k]).sum()
-        rounding = EPSILON * (np.sqrt(2 * sub.null * sub.stiffness) + fact["steepest"] * size)
+        rounding = EPSILON * np.sqrt(2 * sub.null * sub.stiffness)
+        if not len(reach):  # on the rows, an error in η cannot pull along a flat direction
+            rounding += EPSILON * fact["steepest"] * size
         hessian = hessians[k] / np.outer(scales, scales)
         scaled_reach = reach / scales if len(reach) else reach
         fact["decrement"], fact["is_long"] = _step(hessian, scaled, rounding, scaled_reach)

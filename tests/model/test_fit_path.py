@@ -10,6 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from fastreg import Moments, fit_path
+from fastreg.model.fit import warn_if_unfinished
+from fastreg.solvers.problem import Fit
+from fastreg.solvers.settings import Settings
 from tests.oracle import T_Y, T, make_data
 from tests.storages import STORAGES
 
@@ -145,3 +148,10 @@ def test_progress_goes_to_standard_error(capsys):
     fit_path(T, T_Y, alphas=7, progress=True)
     out, err = capsys.readouterr()
     assert out == "" and "7/7" in err
+
+
+def test_separation_does_not_hide_fits_that_stopped_short():
+    separated = Fit.at(np.ones(1), np.zeros(1))._replace(separated=True)
+    short = Fit.at(np.ones(1), np.zeros(1))
+    with pytest.warns(fastreg.ConvergenceWarning, match="separation.* 1 of 2 fits stopped short"):
+        warn_if_unfinished([short, separated], np.array([1.0, 0.0]), Settings())

@@ -143,3 +143,22 @@ def test_too_many_unpenalised_columns_to_project_are_judged_by_their_pulls(monke
 def test_more_columns_than_rows_without_a_penalty_interpolates(method):
     X, y = make_data(20, 400)
     assert_allclose(fit_path(X, y, alphas=[0], tol=1e-12).predict(X)[:, 0], y, atol=1e-5)
+
+
+def test_ridge_logistic_converges_on_correlated_columns_of_unequal_scale(rng):
+    X = 0.1**0.5 * rng.standard_normal((500, 330)) + 0.9**0.5 * rng.standard_normal((500, 1))
+    y = rng.integers(2, size=500)
+    X *= 10 ** rng.uniform(-3, 3, 330)
+    path = fit_path(X, y, family="binomial", l1_ratio=0, alphas=[1 / 500], max_iter=200)
+    assert path.converged.all()
+
+
+@pytest.mark.filterwarnings("ignore::fastreg.ConvergenceWarning")
+@pytest.mark.parametrize("seed", range(10))
+def test_the_gap_is_a_bound_when_unpenalised_columns_nearly_agree(seed):
+    rng = np.random.default_rng(seed)
+    Z = rng.standard_normal((30, 3))
+    X = np.column_stack([Z[:, 0], Z[:, 0] + 3e-8 * Z[:, 1], Z[:, 2]])  # the same span
+    y = rng.poisson(2, 30)
+    close, apart = (fit_path(each, y, family="poisson", alphas=[0.0]) for each in (X, Z))
+    assert apart.deviance_ratio[0] - close.deviance_ratio[0] <= close.gaps[0] + 1e-7
