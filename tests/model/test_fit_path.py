@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
-from fastreg import Moments, fit_path
+from fastreg import ConvergenceWarning, Moments, fit_path
 from fastreg.model.fit import warn_if_unfinished
 from fastreg.solvers.problem import Fit
 from fastreg.solvers.settings import Settings
@@ -153,5 +153,5 @@ def test_progress_goes_to_standard_error(capsys):
 def test_separation_does_not_hide_fits_that_stopped_short():
     separated = Fit.at(np.ones(1), np.zeros(1))._replace(separated=True)
     short = Fit.at(np.ones(1), np.zeros(1))
-    with pytest.warns(fastreg.ConvergenceWarning, match="separation.* 1 of 2 fits stopped short"):
+    with pytest.warns(ConvergenceWarning, match="separation.* 1 of 2 fits stopped short"):
         warn_if_unfinished([short, separated], np.array([1.0, 0.0]), Settings())
