@@ -26,6 +26,15 @@ class Factor(NamedTuple):
         packed, members = np.empty(capacity * (capacity + 1) // 2), np.empty(capacity, np.intp)
         return cls(packed, members, np.empty(capacity), np.zeros(1, np.intp), np.zeros(1))
 
+    def with_capacity(self, capacity: int) -> "Factor":
+        """A copy with room for ``capacity`` members."""
+        new, size = self.empty(capacity), self.size[0]
+        for target, source, used in zip(
+            new, self, (size * (size + 1) // 2, size, size, 1, 1), strict=True
+        ):
+            target[:used] = source[:used]
+        return new
+
 
 @kernel
 def _row(packed: Array, i: int) -> Array:

@@ -49,20 +49,16 @@ class GramQuadratic(Quadratic):
         self.gram[places], self.gram[:, places] = rows, rows.T
 
     def _move_factor(self, sub: Subproblem) -> None:
-        old, gram = self._factor, self.gram
-        members = self.sub.variables[old.members[: old.size[0]]]
+        members = self.sub.variables[self._factor.members[: self._factor.size[0]]]
         places = sub.variables.searchsorted(members)
         is_kept = np.append(sub.variables, -1)[places] == members
         for place in np.flatnonzero(~is_kept)[::-1]:
-            cholesky.remove(old, place, *self._scratch[:2])
-        if len(gram) > len(old.members):
-            new = self._factor = cholesky.Factor.empty(len(gram))._replace(
-                size=old.size, jitter=old.jitter
-            )
-            used = old.size[0] * (old.size[0] + 1) // 2
-            new.packed[:used], new.ridge[: len(old.ridge)] = old.packed[:used], old.ridge
-            self._scratch = np.empty((gram_descent.SCRATCH_ROWS, len(gram)))
-        self._factor.members[: old.size[0]], self.sub = places[is_kept], sub
+            cholesky.remove(self._factor, place, *self._scratch[:2])
+        if len(self.gram) > len(self._factor.members):
+            self._factor = self._factor.with_capacity(is_kept.sum())  # frees the unused room first
+            self._factor = self._factor.with_capacity(len(self.gram))
+            self._scratch = np.empty((gram_descent.SCRATCH_ROWS, len(self.gram)))
+        self._factor.members[: is_kept.sum()], self.sub = places[is_kept], sub
 
     def minimise(
         self, states: Array, alphas: Array, targets: Array, max_rounds: int, is_path: bool = False

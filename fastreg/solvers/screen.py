@@ -75,7 +75,7 @@ class Screen(ABC):
         def read_part(part: slice) -> Array:
             return rows.take(columns[part], self._means[columns[part]]).correlate(residuals)
 
-        parts = even_slices(len(columns), max(threads, values // CHUNK_VALUES))
+        parts = even_slices(len(columns), max(threads, -(-values // CHUNK_VALUES)))
         pulls = np.hstack(thread_map(read_part, parts, threads))
         estimate[columns] = pulls[-1]
         return Outside(columns, pulls, estimate)
