@@ -29,6 +29,7 @@ SEARCH = np.dtype(
     [
         ("status", np.int64),
         ("target", float),  # the gap at which the next step's small problem may stop
+        ("least", float),  # the least error since the objective last fell
         ("iterations", np.int64),
         ("halvings", np.int64),
         ("idle", np.int64),  # steps in a row that gained nothing
@@ -127,7 +128,7 @@ def admit(
                 search.is_gamble = _extrapolate(window, last, k)
             coefs = states[k, 0, states.shape[2] - len(norms) :]
             fact.objective = fact.loss + penalty_value(coefs, penalty, fact.alpha)
-            fact.error, search.target = np.inf, 0.3 * target
+            fact.error, search.least, search.target = np.inf, np.inf, 0.3 * target
             if not search.is_gamble:
                 error = _guess_error(states[k], fact, norms, penalty, null)
                 must_step = not error <= 1e-3 * target
@@ -218,7 +219,9 @@ def judge(
         is_kept[i] |= length == 0
         if is_kept[i]:
             has_gained = found.objective < best.objective - rounding
-            search.idle = 0 if has_gained or found.error < 0.9 * best.error else search.idle + 1
+            search.idle += 1
+            if has_gained or found.error < 0.9 * search.least:  # rounding makes the error wander
+                search.idle, search.least = 0, found.error
             search.is_slow = search.halvings > 0 or found.error > SLOW * best.error
             # The secant describes the loss only over a short step that went as planned.
             search.is_gamble, search.halvings = best.error < 0.1 * null and not search.is_slow, 0

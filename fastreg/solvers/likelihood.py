@@ -40,6 +40,9 @@ class Likelihood(RowLoss):
             stiffness = float(self.null.facts["stiffness"][0])
             self.stiffness = max(stiffness, 1e-9 * self.null_loss) or 1.0
         self.null.all_pulls = self.all_pulls(self.null)
+        # As for constant counts: the null model is exact, and all that is left is rounding in η.
+        if self.null_loss <= 1e-28 * self.stiffness and fit_intercept:
+            self.null.facts["loss"], self.null.all_pulls[:] = 0.0, 0.0
 
     def restrict(self, sub: Subproblem) -> None:
         super().restrict(sub)

@@ -162,3 +162,18 @@ def test_the_gap_is_a_bound_when_unpenalised_columns_nearly_agree(seed):
     y = rng.poisson(2, 30)
     close, apart = (fit_path(each, y, family="poisson", alphas=[0.0]) for each in (X, Z))
     assert apart.deviance_ratio[0] - close.deviance_ratio[0] <= close.gaps[0] + 1e-7
+
+
+@pytest.mark.filterwarnings("ignore::fastreg.ConvergenceWarning")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_an_impossible_tol_ends_soon_with_the_best_answer(family):
+    X, y = make_data(40, 400, family)
+    path = fit_path(X, y, family=family, alphas=8, tol=0)
+    assert path.gaps.max() < 1e-12 and path.n_iter.max() < 500
+
+
+@pytest.mark.parametrize("count", range(1, 13))
+def test_constant_counts_need_only_an_intercept(count, rng):
+    path = fit_path(rng.standard_normal((60, 5)), np.full(60, count), family="poisson", alphas=3)
+    assert path.converged.all() and not path.coefs.nnz
+    assert_allclose(path.intercepts, np.log(count), atol=1e-12)
