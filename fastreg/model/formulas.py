@@ -9,6 +9,7 @@ from fastreg._types import Array
 from fastreg.data import checks
 from fastreg.data.dataset import InMemory
 from fastreg.kernels import norms
+from fastreg.kernels.families import LIMIT
 from fastreg.solvers.families import FAMILIES
 from fastreg.solvers.settings import Settings
 
@@ -77,6 +78,7 @@ def objective(
     ----------
     X : array, sparse matrix or table, of shape (rows, columns)
     y : array of shape (rows,)
+        Labels must include every class, unless they are 0 and 1 for "binomial".
     coef : array of shape (columns,), or (classes, columns) for "multinomial"
     intercept : float, or array of shape (classes,) for "multinomial"
     alpha, l1_ratio, family, convention
@@ -85,15 +87,30 @@ def objective(
     settings = Settings(family=family, l1_ratio=l1_ratio, convention=convention)
     alpha = checks.check_number(alpha, "alpha")
     data = InMemory.of(X, y, None, None, settings.classifies, 1)
-    rows, n_outputs = data.rows, len(FAMILIES[family].first_intercepts(data)) or 1
+    rows, (targets, n_outputs) = data.rows, _targets(data, family)
     coefs = _per_output(coef, "coef", n_outputs, data.n_columns)
     with np.errstate(all="ignore"):
         eta = (rows.X.source @ coefs.T).T + _per_output(intercept, "intercept", n_outputs, 1)
     if not np.isfinite(eta).all():
         checks.refuse_non_finite(rows.X, rows.names)
-    _, totals = FAMILIES[family].derivatives(rows.y, rows.weights, eta[None].copy())
-    penalty = l1_ratio * np.abs(coefs).sum() + (1 - l1_ratio) / 2 * (coefs**2).sum()
-    return float(settings.objective_scale * totals[0, 0] / len(rows) + alpha * penalty)
+    with np.errstate(over="ignore"):  # a value too large for a float is inf
+        loss = FAMILIES[family].derivatives(targets, rows.weights, eta[None].copy())[1][0, 0]
+        if family == "poisson":  # the solver's loss caps each mean
+            loss += (np.exp(eta[eta > LIMIT]) - np.exp(LIMIT)).sum()
+        sizes = np.abs(coefs)
+        penalty = (sizes * (alpha * l1_ratio + alpha * (1 - l1_ratio) / 2 * sizes)).sum()
+        return float(settings.objective_scale * loss / len(rows) + penalty)
+
+
+def _targets(data: InMemory, family: str) -> tuple[Array, int]:
+    """The checked y, and the number of outputs. Rows that admit no fit still have a loss."""
+    y = data.rows.y
+    if family == "poisson":
+        checks.refuse_negative(y, "the count y", 0)
+        return y, 1
+    if family == "binomial" and data.classes is not None and data.classes.tolist() in ([0], [1]):
+        return y + int(data.classes[0]), 1
+    return y, len(FAMILIES[family].first_intercepts(data)) or 1
 
 
 def _per_output(values: Any, name: str, n_outputs: int, width: int) -> Array:

@@ -49,3 +49,19 @@ def test_objective_of_every_family(family):
     model = path.model(0.01)
     value = objective(X, y, model.coef, model.intercept, alpha=0.01, l1_ratio=0.5, family=family)
     assert_allclose(value, Oracle(X, y, family, 0.5).objectives(path), rtol=1e-13)
+
+
+@pytest.mark.parametrize(
+    ("family", "x", "y", "coef", "value"),
+    [
+        ("poisson", 1, 0, 1, np.e + 1),
+        ("poisson", 1, 1, 400, np.exp(400)),
+        ("binomial", 1, 1, 1, np.log1p(1 / np.e) + 1),
+        ("binomial", 1, False, 1, np.log1p(np.e) + 1),
+        ("gaussian", 1e-200, 1, 1e200, 1e200),
+        ("gaussian", 1, 1, 1e200, np.inf),
+    ],
+)
+def test_objective_of_one_row_and_of_huge_coefficients(family, x, y, coef, value):
+    found = objective([[x]], [y], [coef], 0, alpha=1, l1_ratio=1, family=family)
+    assert found == pytest.approx(value, rel=1e-13)
