@@ -130,9 +130,15 @@ def _plain_classes(classes: Array | None) -> list[Any] | None:
     if classes is None:
         return None
     labels = [label.item() if isinstance(label, np.generic) else label for label in classes]
-    if classes.dtype.kind in "mM" or not all(isinstance(x, str | int | float) for x in labels):
-        raise TypeError("its classes must be text, numbers or booleans")
+    if classes.dtype.kind in "mM" or not _are_alike(labels):
+        raise TypeError("its classes must be text, numbers or booleans, and all of one kind")
     return labels
+
+
+def _are_alike(labels: list[Any]) -> bool:
+    if any(isinstance(label, bool) for label in labels):
+        return all(isinstance(label, bool) for label in labels)
+    return any(all(isinstance(label, kind) for label in labels) for kind in (str, (int, float)))
 
 
 def class_name(label: Any) -> str:
@@ -233,12 +239,11 @@ def _read_classes(labels: Any, family: str) -> Array | None:
         _require(labels is None, f"a {family} model has no classes")
         return None
     _require(isinstance(labels, list), "'classes' must be a list")
-    kinds = set(map(type, labels))
-    alike = kinds <= {int, float} or kinds in ({str}, {bool})
-    _require(alike and len(set(labels)) == len(labels), "classes must be distinct and of one type")
+    usable = _are_alike(labels) and len(set(labels)) == len(labels)
+    _require(usable, "classes must be distinct and of one type")
     enough = len(labels) == 2 if family == "binomial" else len(labels) >= 2
     _require(enough, f"a {family} model cannot have {len(labels)} classes")
-    return np.array(labels, object if kinds == {str} else None)
+    return np.array(labels, object if isinstance(labels[0], str) else None)
 
 
 def _read_schema(document: Any) -> Schema:

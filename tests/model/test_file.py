@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, special
 
-from fastreg import Model, load_model, save_model
+from fastreg import Model, fit_path, load_model, save_model
 from fastreg.data.schema import Schema
 from fastreg.model import file
 from fastreg.model.output import whole_file
@@ -167,3 +167,11 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         raise KeyboardInterrupt
     assert path.read_text() == "old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_classes_that_could_not_be_loaded_are_not_saved(tmp_path):
+    labels = np.array([True, 2, True, 2], object)
+    path = fit_path([[0], [1], [2], [3]], labels, family="binomial", alphas=[1.0])
+    with pytest.raises(ValueError, match="all of one kind"):
+        save_model(path.model(1.0), tmp_path / "model.json")
+    assert not list(tmp_path.iterdir())
