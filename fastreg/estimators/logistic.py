@@ -25,20 +25,28 @@ def _weight(rows: Rows) -> float:
 class Logistic(LinearClassifier):
     """A classifier whose penalty is stated as C = 1/(Σw·alpha)."""
 
-    bounds: Any
-
     def _settings_at(self, Cs: Array, weight: float, **given: Any) -> Settings:
         for C in Cs.tolist():
             if not (isinstance(C, Real) and float(C) > 0):
                 raise ValueError(f"C must be a number above 0, or inf for no penalty, not {C!r}")
         family = "multinomial" if len(self.classes_) > 2 else "binomial"
         weight = weight or 1.0  # the solver refuses a total of zero
-        return self._settings(family=family, alphas=1 / (Cs.astype(float) * weight), **given)
+        with np.errstate(over="ignore"):
+            alphas = np.minimum(1 / weight / Cs.astype(float), np.finfo(float).max)
+        return self._settings(family=family, alphas=alphas, **given)
+
+    def _centred(self, coefs: Array, alphas: Any) -> Array:
+        """Coefficients (..., classes, columns), less the classes' mean where nothing fixes it."""
+        if coefs.shape[-2] == 1:
+            return coefs
+        settings, columns = self._settings(l1_ratio=0.0), (self.n_features_in_, self._names)
+        is_free = (np.asarray(alphas)[..., None, None] == 0) | (settings.factors(*columns) == 0)
+        is_free &= np.isinf(settings.box(*columns)).all(axis=0)
+        return coefs - is_free * coefs.mean(axis=-2, keepdims=True)
 
     def _keep(self, path: Path, k: int) -> None:
-        self.coef_ = path.coefs[[k]].toarray().reshape(-1, self.n_features_in_)
-        if len(self.coef_) > 1 and path.alphas[k] == 0 and self.bounds is None:
-            self.coef_ -= self.coef_.mean(axis=0)  # only the classes' differences are determined
+        coefs = path.coefs[[k]].toarray().reshape(-1, self.n_features_in_)
+        self.coef_ = self._centred(coefs, path.alphas[k])
         self.intercept_ = np.array(path.intercepts[k], ndmin=1)
         self._describe_path(path, k)
 
@@ -66,6 +74,7 @@ class LogisticRegression(Logistic):
     ----------
     classes_ : ndarray
     coef_ : ndarray of shape (1, columns) for two classes, or else (classes, columns)
+        An unpenalised, unbounded column's coefficients sum to zero over the classes.
     intercept_ : ndarray of shape (1,) or (classes,)
     dual_gap_ : float
         A bound on the distance from the minimum, in the objective of `fit_path`.

@@ -1,10 +1,12 @@
 """`LogisticRegressionCV`."""
 
+from copy import copy
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import get_scorer, log_loss
+from sklearn.utils.validation import check_is_fitted
 
 from fastreg._types import Array
 from fastreg.data import checks
@@ -129,8 +131,14 @@ class LogisticRegressionCV(Logistic):
         for (k, mix), own in fits.items():
             used = Coefficients.of(own, data.n_columns)
             paths[k, mix][..., used.columns], paths[k, mix, ..., -1] = used.values, used.intercepts
+            paths[k, mix, ..., :-1] = self._centred(paths[k, mix, ..., :-1], mixes[mix].alphas)
             held_out = validator.folds.validation(unbalanced, k)
             scores[k, mix] = self._fold_scores(used, paths[k, mix], held_out, mixes[0].family)
+            if np.isnan(scores[k, mix]).all():
+                raise ValueError(
+                    f"in fold {k} of {len(scores)} (from 0), scoring={self.scoring!r} is NaN at "
+                    "every C: if its rows lack a class, use fewer folds or 'neg_log_loss'"
+                )
             n_iter[k, mix] = [fit.iterations for fit in own]
         self.Cs_, self.l1_ratios_ = Cs.astype(float), np.array([mix.l1_ratio for mix in mixes])
         ascending, given_order = np.sort(self.Cs_), self.Cs_.argsort().argsort()
@@ -153,7 +161,14 @@ class LogisticRegressionCV(Logistic):
         if checks.is_dask(X):
             return super().score(X, y, sample_weight)
         extra = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return self._scorer()(self, X, y, **extra)
+        check_is_fitted(self, "coef_")
+        labels, model = self.classes_.tolist(), self
+        # "f1" and its like need a label 1, so as in the folds the second class is positive.
+        lacks_one = isinstance(self.scoring, str) and len(labels) == 2 and 1 not in labels
+        if lacks_one and np.isin(y, self.classes_).all():
+            model, y = copy(self), (np.asarray(y) == self.classes_[1]).astype(int)
+            model.classes_ = np.arange(2)
+        return self._scorer()(model, X, y, **extra)
 
     def _check_dask_scoring(self, X: Any) -> None:
         if checks.is_dask(X) and self.scoring not in (None, "accuracy", "neg_log_loss"):

@@ -2,8 +2,9 @@
 
 from typing import Any, Self
 
+import numpy as np
+from scipy.special import kl_div
 from sklearn.base import RegressorMixin
-from sklearn.metrics import d2_tweedie_score
 from sklearn.utils import Tags
 
 from fastreg._types import Array
@@ -97,6 +98,21 @@ class PoissonRegressor(RegressorMixin, LinearEstimator):
         return mean_response("poisson", self._linear_predictor(X, offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
-        """D²: 1 − the model's deviance over that of predicting the mean of y for every row."""
+        """D²: 1 − the model's deviance over that of predicting the mean of y for every row.
+
+        That mean ignores the offset. As with R², a constant y scores 1 if it is met, or else 0.
+        """
         y, predictions, weights = self._to_score("predict", X, y, sample_weight, offset)
-        return d2_tweedie_score(y, predictions, sample_weight=weights, power=1)
+        y = checks.as_vector(y, "y", len(predictions))
+        checks.refuse_negative(y, "the count y", 0)
+        kept = (weights := checks.as_weights(weights, len(y), 0)) > 0
+        if not kept.any():
+            raise ValueError("every sample_weight is zero, so there is nothing to score")
+        y, predictions, weights = y[kept], predictions[kept], weights[kept]
+        if np.ptp(y) == 0:
+            return float(np.allclose(predictions, y, rtol=1e-12, atol=0))
+        # A mean that underflows is still positive, and one that overflows is infinitely wrong.
+        deviances = kl_div(y, np.maximum(predictions, np.finfo(float).tiny))
+        deviances[np.isinf(predictions)] = np.inf
+        null = weights @ kl_div(y, np.average(y, weights=weights))
+        return float(1 - weights @ deviances / null)

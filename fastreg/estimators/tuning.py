@@ -15,8 +15,8 @@ from fastreg.solvers.settings import Settings
 def mixes_of(settings: Settings, l1_ratios: Any, name: str) -> list[Settings]:
     """The settings at each of one or more values of ``l1_ratio``."""
     values = np.atleast_1d(checks.as_floats(l1_ratios, name))
-    if values.ndim != 1 or not len(values):
-        raise ValueError(f"{name} must be a number or a list of at least one")
+    if l1_ratios is None or values.ndim != 1 or not len(values):
+        raise ValueError(f"{name} must be a number or a list of at least one, not {l1_ratios!r}")
     return [replace(settings, l1_ratio=value) for value in values.tolist()]
 
 

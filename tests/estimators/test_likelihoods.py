@@ -88,8 +88,41 @@ def test_logistic_regression_cv_is_scikit_learns(family, options, rng):
     for name in ("Cs_", "scores_", "coefs_paths_", "C_", "l1_ratio_", "coef_", "intercept_"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-6, strict=True)
     assert ours.n_iter_.shape == theirs.n_iter_.shape
-    if options["scoring"] != "f1":
+    if options["scoring"] == "f1":  # scikit-learn's own score refuses text labels
+        assert ours.score(X, y) == pytest.approx(f1_score(y, theirs.predict(X), pos_label="yes"))
+    else:
         assert ours.score(X, y) == pytest.approx(theirs.score(X, y), abs=1e-6)
+
+
+def test_unpenalised_coefficients_sum_to_zero_over_the_classes():
+    X, y = make_data(150, 3, "multinomial")
+    averaged = LogisticRegressionCV([np.inf], refit=False).fit(X, y)
+    assert_allclose(averaged.coefs_paths_.sum(axis=3), 0, atol=1e-12)
+    options = {"l1_ratio": 1.0, "penalty_factor": [0, 0, 1], "bounds": ([-np.inf, 0, 0], np.inf)}
+    model = LogisticRegression(**options).fit(X, y)
+    assert abs(model.coef_[:, 0].sum()) < 1e-12 and model.coef_[:, 1:].min() >= 0
+    path = fastreg.fit_path(X, y, family="multinomial", alphas=[1 / 150], **options)
+    assert_allclose(model.predict_proba(X), path.predict(X)[:, 0])
+
+
+def test_c_may_be_as_extreme_as_floats_allow():
+    assert not LogisticRegression(1e-320).fit(L, L_Y).coef_.round(300).any()
+    assert_allclose(LogisticRegression(1e308, tol=1e-14).fit(L, L_Y).coef_, [[2 * np.log(3)]])
+
+
+@pytest.mark.filterwarnings("ignore:class True has only", "ignore:Only one class is present")
+def test_a_fold_that_cannot_be_scored_is_named():
+    with pytest.raises(ValueError, match=r"fold 2 of 3 .*'roc_auc' is NaN"):
+        LogisticRegressionCV([1.0], cv=3, scoring="roc_auc").fit(L, np.arange(8) % 4 == 0)
+
+
+def test_poisson_score_of_constant_counts_and_of_means_that_underflow():
+    model = PoissonRegressor(0, tol=1e-15).fit([[0], [0], [1], [1]], [1, 3, 6, 10])
+    assert (
+        model.score([[0], [1]], [0, 0]) == model.score([[0], [1], [1]], [3, 3, 9], [1, 1, 0]) == 0
+    )
+    assert model.score([[0], [0]], model.predict([[0], [0]])) == 1
+    assert model.score([[-1e4], [0]], [0, 2]) == pytest.approx(1)
 
 
 def test_logistic_regression_cv_warns_at_the_weak_end_and_can_be_cautious():
@@ -147,6 +180,7 @@ def test_a_saved_classifier_predicts_alike(family, estimator, tmp_path):
         (LogisticRegression([1, 2]), L_Y, "C must be a number above 0"),
         (LogisticRegressionCV([1, -1], cv=2), L_Y, "C must be a number above 0"),
         (LogisticRegressionCV(scoring="best"), L_Y, "not a valid scoring"),
+        (LogisticRegressionCV(l1_ratios=None, cv=2), L_Y, "l1_ratios must be .* not None"),
         (PoissonRegressor(), -L_Y, "negative in row 0"),
     ],
 )
