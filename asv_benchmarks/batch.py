@@ -16,7 +16,7 @@ from pyarrow import parquet
 import fastreg
 
 from .calls import COMMAND
-from .datasets import Dense, scaled, write_csv
+from .datasets import Dense, scaled
 from .measures import peak_bytes
 
 WORKERS = 2
@@ -35,37 +35,34 @@ def timed(call: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
     return perf_counter() - start, result
 
 
-def lasso_command(files: Path) -> tuple[float, int]:
-    """The seconds and peak memory of a cross-validated lasso, in a new process."""
-    options = "--target", "y", "--model", "lasso", "--quiet"
-    return timed(peak_bytes, COMMAND, "fit", str(files), *options)
+def lasso_command(files: Path, *more: str) -> int:
+    """The peak memory of a cross-validated lasso, in a new process."""
+    options = "--target", "y", "--model", "lasso", "--quiet", *more
+    return peak_bytes(COMMAND, "fit", str(files), *options)
 
 
-def csv_job(scale: float, folder: Path) -> None:
-    """The command beside pandas and scikit-learn's LassoCV."""
-    from .compare.peers.scikit_learn import CSV_JOB
-
-    file, rows = folder / "table.csv", scaled(2_000_000, scale, 1000)
-    write_csv(*draw(rows, 50), file)
-    runs = {"fastreg": lambda: lasso_command(file)}
-    runs["pandas + LassoCV"] = lambda: timed(peak_bytes, CSV_JOB, str(file))
-    for name, run in runs.items():
-        seconds, peak = min(run(), run())
-        print(f"{name}, {rows:,} × 50: {seconds:.2f} s, {peak / MIB:.0f} MiB")
+def write_parquet(folder: Path, rows: int, columns: int, names: int) -> Path:
+    """A folder with one file under many names, so it comes from the cache and not the disk."""
+    X, y = draw(rows, columns)
+    folder.mkdir(exist_ok=True)
+    table = pa.table({f"x{j}": x for j, x in enumerate(X.T)} | {"y": y})
+    parquet.write_table(table, folder / "0.parquet")
+    for k in range(1, names):
+        os.link(folder / "0.parquet", folder / f"{k}.parquet")
+    return folder
 
 
 def parquet_job(scale: float, folder: Path) -> None:
-    """One file under 10 names and then under 100, so it comes from the cache and not the disk."""
-    X, y = draw(scaled(200_000, scale, 1000), 50)
-    file = folder / "0.parquet"
-    parquet.write_table(pa.table({f"x{j}": x for j, x in enumerate(X.T)} | {"y": y}), file)
-    lasso_command(file)  # compiles
-    for first, count in (1, 10), (10, 100):
-        for k in range(first, count):
-            os.link(file, folder / f"{k}.parquet")
-        seconds, peak = lasso_command(folder)
-        size = f"{count * len(y):,} × 50 ({count * X.nbytes / 1e9:.1f} GB)"
-        print(f"{size}: {seconds:.2f} s, {peak / MIB:.0f} MiB")
+    """The command, on ten times the rows, on more threads and on more columns."""
+    jobs = [(200_000, 50, 10, 2), (200_000, 50, 100, 2), (200_000, 50, 10, 8), (20_000, 1000, 5, 2)]
+    for k, (rows, columns, names, threads) in enumerate(jobs):
+        rows = scaled(rows, scale, 200)
+        files = write_parquet(folder / str(k), rows, columns, names)
+        if not k:
+            lasso_command(files)  # compiles
+        seconds, peak = timed(lasso_command, files, "--jobs", str(threads))
+        size = f"{names * rows:,} × {columns} ({8 * names * rows * columns / 1e9:.1f} GB)"
+        print(f"{size}, {threads} threads: {seconds:.2f} s, {peak / MIB:.0f} MiB", flush=True)
 
 
 @contextmanager
@@ -106,10 +103,15 @@ def traffic_job(scale: float, folder: Path) -> None:
         return sum(own.bytes_sent for name, own in counters.items() if name in ("lo", "lo0"))
 
     jobs = [("gaussian", n, 300, b) for n, b in ((20_000, 8), (200_000, 8), (200_000, 32))]
-    jobs += [("binomial", n, 50, 8) for n in (20_000, 200_000)]
+    jobs += [("binomial", n, 50, 8) for n in (20_000, 200_000)] + [("binomial", 20_000, 300, 8)]
+    jobs += [
+        ("poisson", 20_000, 50, 8),
+        ("multinomial", 20_000, 50, 8),
+        ("gaussian", 500, 10_000, 8),
+    ]
     with local_cluster():
         for family, rows, columns, chunks in jobs:
-            X, y = on_workers(chunks, *draw(scaled(rows, scale, 1000), columns, family))
+            X, y = on_workers(chunks, *draw(scaled(rows, scale, 200), columns, family))
             fit = fastreg.cv_path if family == "gaussian" else fastreg.fit_path
             before = sent()
             result = fit(X, y, family=family, **{"shuffle": True} if fit is fastreg.cv_path else {})
@@ -137,8 +139,10 @@ def logistic_job(scale: float, folder: Path) -> None:
     def ours(alphas: np.ndarray) -> np.ndarray:
         return fastreg.fit_path(*lazy, alphas=alphas, **options).coefs.toarray()
 
-    def theirs(solver: str, alphas: np.ndarray, **limit: int) -> np.ndarray:
-        own = {"penalty": "l1", "solver": solver, "fit_intercept": False, **limit}
+    def theirs(alphas: np.ndarray, **limit: int) -> np.ndarray:
+        # At their defaults, neither ADMM nor proximal gradient comes within 1e-2 of the optimum.
+        tuned = {"rho": 0.05 * len(y) / WORKERS, "reltol": 1e-3}
+        own = {"penalty": "l1", "fit_intercept": False, "solver_kwargs": tuned, **limit}
         return np.array(
             [LogisticRegression(C=1 / (len(y) * a), **own).fit(*lazy).coef_ for a in alphas]
         )
@@ -146,12 +150,11 @@ def logistic_job(scale: float, folder: Path) -> None:
     runs = {
         "fastreg, 5 alphas": lambda: ours(alphas),
         "fastreg, 100 alphas": lambda: ours(best.alphas)[19::20],
-        "dask-ml proximal_grad, 5 alphas": lambda: theirs("proximal_grad", alphas),
-        "dask-ml admm, 5 alphas": lambda: theirs("admm", alphas),
+        "dask-ml, 5 alphas": lambda: theirs(alphas),
     }
     with local_cluster():
-        lazy = on_workers(2 * WORKERS, X, y)
-        ours(alphas), theirs("admm", alphas[:1], max_iter=1)  # the workers import and compile
+        lazy = on_workers(WORKERS, X, y)
+        ours(alphas), theirs(alphas[:1], max_iter=1)  # the workers import and compile
         for name, run in runs.items():
             seconds, coefs = timed(run)
             excess = (objectives(coefs) - objectives(exact)).max()
@@ -160,7 +163,7 @@ def logistic_job(scale: float, folder: Path) -> None:
             )
 
 
-JOBS = {"csv": csv_job, "parquet": parquet_job, "traffic": traffic_job, "logistic": logistic_job}
+JOBS = {"parquet": parquet_job, "traffic": traffic_job, "logistic": logistic_job}
 
 
 def main(arguments: list[str] | None = None) -> None:

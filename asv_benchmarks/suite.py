@@ -4,9 +4,11 @@ import os
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from tempfile import mkdtemp
 
 from . import calls
-from .datasets import MissingDataError
+from .batch import lasso_command, write_parquet
+from .datasets import MissingDataError, scaled
 from .measures import allocated_bytes
 from .problem import Problem
 from .workloads import WORKLOADS
@@ -23,6 +25,13 @@ def _prepare(name: str, folder: Path, seed: int, scale: float) -> tuple[Problem,
     if problem.task != "cold_start":
         call()  # compiles
     return problem, call
+
+
+@lru_cache(maxsize=1)
+def _parquet_files(folder: Path, scale: float) -> Path:
+    files = write_parquet(Path(mkdtemp(dir=folder)), scaled(200_000, scale, 200), 50, 10)
+    lasso_command(files)  # compiles
+    return files
 
 
 class _Timed:
@@ -107,6 +116,26 @@ class BatchJobs(_Timed):
     def track_peak_memory(self, name: str) -> int:
         """The command's peak resident memory."""
         return self.call()
+
+    track_peak_memory.unit = "bytes"
+
+
+class ParquetJob:
+    """`fastreg fit` on 0.8 GB of values, which are read in blocks."""
+
+    timeout = 300
+    rounds = number = repeat = 1
+    warmup_time = 0
+
+    def setup(self) -> None:
+        self.files = _parquet_files(Path.cwd(), float(os.environ.get("FASTREG_SCALE", 1)))
+
+    def time_job(self) -> None:
+        lasso_command(self.files)
+
+    def track_peak_memory(self) -> int:
+        """The command's peak resident memory."""
+        return lasso_command(self.files)
 
     track_peak_memory.unit = "bytes"
 

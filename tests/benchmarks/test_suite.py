@@ -40,6 +40,15 @@ def test_benchmarks_run(name, monkeypatch, tmp_path):
             benchmark(name)
 
 
+def test_the_parquet_job_runs(monkeypatch, tmp_path):
+    monkeypatch.setenv("FASTREG_SCALE", "0.001")
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    monkeypatch.chdir(tmp_path)
+    job = suite.ParquetJob()
+    job.setup()
+    assert job.track_peak_memory() > 0
+
+
 def test_the_kernels_benchmark_runs_its_case(monkeypatch):
     monkeypatch.setenv("FASTREG_SCALE", "0.001")
     group = kernels.Kernels()
