@@ -1,6 +1,7 @@
 """The quadratic model of a likelihood, with the intercepts eliminated."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,9 +16,10 @@ from fastreg.kernels.dense import add_outer
 from fastreg.kernels.intercepts import eliminate, restore
 from fastreg.kernels.window import Window
 from fastreg.solvers.column_quadratic import ColumnQuadratic
+from fastreg.solvers.product_quadratic import ProductQuadratic
 from fastreg.solvers.quadratic import GramQuadratic, Quadratic
 from fastreg.solvers.row_loss import RowLoss
-from fastreg.solvers.working_rows import Fits, coupling, hessian, hessian_rows
+from fastreg.solvers.working_rows import Fits, correlate, coupling, hessian, hessian_rows
 
 # Variances are raised by this share of the null model's, so that saturated rows leave steps finite.
 VARIANCE_FLOOR = 1e-13
@@ -30,17 +32,46 @@ def _variances(fits: Fits, floor: float, parts: list[Columns], rows: Rows) -> Ar
     return fits.family.raise_floor(fits.derivatives(parts, rows)[1][0], floor)
 
 
+class _Blocks(NamedTuple):
+    """What some rows add to the Hessian's blocks, and their variances; None where not asked for."""
+
+    corner: Array
+    edge: Array
+    gram: Array | None
+    variances: list[Array] | None
+
+
 def _hessian_blocks(
-    fits: Fits, floor: float, total_weight: float, keep: bool, parts: list[Columns], rows: Rows
-) -> tuple[Array, Array, Array, list[Array]]:
+    fits: Fits,
+    floor: float,
+    total_weight: float,
+    with_gram: bool,
+    with_variances: bool,
+    parts: list[Columns],
+    rows: Rows,
+) -> _Blocks:
     family, weights = fits.family, rows.weights / total_weight
     variances = _variances(fits, floor, parts, rows)
-    return (
+    return _Blocks(
         family.intercept_hessians(variances, weights),
         coupling(family, parts, weights, variances),
-        hessian(family, parts, weights, variances),
-        [variances] if keep else [],
+        hessian(family, parts, weights, variances) if with_gram else None,
+        [variances] if with_variances else None,
     )
+
+
+class _Weighing:
+    """The weights and variances of rows in memory, to be looked up block by block."""
+
+    def __init__(self, loss: RowLoss, variances: list[Array]) -> None:
+        assert isinstance(loss.data, InMemory)
+        self.rows, self._variances = loss.data.rows, np.concatenate(variances, axis=1)
+        self._weights = self.rows.weights / loss.total_weight
+
+    def of(self, block: Rows) -> tuple[Array, Array]:
+        start = block.first - self.rows.first
+        run = slice(start, start + len(block))
+        return self._weights[run], self._variances[:, run]
 
 
 class Curvature:
@@ -57,42 +88,60 @@ class Curvature:
     def __init__(self, loss: RowLoss, place: Array) -> None:
         fits, floor = loss.fits(place[None]), VARIANCE_FLOOR * loss.stiffness
         self._n_intercepts, self.wasted = fits.intercepts.size, 0
-        self._variances: list[Array] = []
-        if loss.uses_gram:
-            keep = isinstance(loss.data, InMemory) and len(place) > LEAST_TO_GROW
-            summarise = partial(_hessian_blocks, fits, floor, loss.total_weight, keep)
-            corner, edge, gram, self._variances = loss.rows.reduce(summarise)
-            for column in self._eliminate_intercepts(corner, edge).T @ edge:
-                add_outer(gram, column, -1.0)
-            self.quadratic = GramQuadratic(loss.sub, np.require(gram, None, ["C", "O"]))
-        else:
+        self._weighing: _Weighing | None = None
+        if not (loss.uses_gram or loss.uses_products):
             assert loss.rows.held
             self._hold_columns(loss, _variances(fits, floor, *loss.rows.held))
+            return
+        asked = loss.uses_gram, isinstance(loss.data, InMemory) and len(place) > LEAST_TO_GROW
+        blocks = loss.rows.reduce(partial(_hessian_blocks, fits, floor, loss.total_weight, *asked))
+        if blocks.variances:
+            self._weighing = _Weighing(loss, blocks.variances)
+        through_intercepts = self._eliminate_intercepts(blocks.corner, blocks.edge).T @ blocks.edge
+        if blocks.gram is None:
+            self._use_products(loss, through_intercepts)
+            return
+        for column in through_intercepts:
+            add_outer(blocks.gram, column, -1.0)
+        self.quadratic = GramQuadratic(loss.sub, np.require(blocks.gram, None, ["C", "O"]))
 
     def follow(self, loss: RowLoss) -> bool:
         """Move to the loss's new working set, if that is cheap. Returns whether it was."""
-        quadratic, variables = self.quadratic, loss.sub.variables
-        if not (self._variances and loss.uses_gram and isinstance(quadratic, GramQuadratic)):
+        quadratic, weighing, family = self.quadratic, self._weighing, loss.family
+        if not (weighing and loss.uses_gram and isinstance(quadratic, GramQuadratic)):
             return False
-        assert isinstance(loss.data, InMemory)
-        some = loss.selection(np.setdiff1d(variables, quadratic.sub.variables, assume_unique=True))
-        X, family, start = loss.data.rows.X, loss.family, loss.data.rows.first
-        if X.n_stored_in(some.columns) > MOST_NEW * X.n_stored_in(loss.rows.selection.columns):
+        some = loss.selection(np.setdiff1d(loss.sub.variables, quadratic.sub.variables, True))
+        n_stored_in = weighing.rows.X.n_stored_in
+        if n_stored_in(some.columns) > MOST_NEW * n_stored_in(loss.rows.selection.columns):
             return False
-        all_variances = np.concatenate(self._variances, axis=1)
 
         def summarise(parts: list[Columns], rows: Rows) -> tuple[Array, Array]:
-            weights = rows.weights / loss.total_weight
-            variances = all_variances[:, rows.first - start :][:, : len(rows)]
             return (
-                coupling(family, parts, weights, variances),
-                hessian_rows(family, some.take(rows), parts, weights, variances),
+                coupling(family, parts, *weighing.of(rows)),
+                hessian_rows(family, some.take(rows), parts, *weighing.of(rows)),
             )
 
         edge, block = loss.rows.reduce(summarise)
         fresh, self._slopes = quadratic.move_to(loss.sub), self._inverse @ edge
         quadratic.fill(fresh, block - edge[: self._n_intercepts, fresh].T @ self._slopes)
         return True
+
+    def _use_products(self, loss: RowLoss, through_intercepts: Array) -> None:
+        working, family, weighing = loss.rows, loss.family, self._weighing
+        assert weighing
+
+        def multiply_block(vector: Array, parts: list[Columns], rows: Rows) -> Array:
+            weights, variances = weighing.of(rows)
+            pieces = zip(parts, working.selection.runs, strict=True)
+            change = np.concatenate([part.combine(vector[None, run]) for part, run in pieces])
+            return correlate(parts, (weights * family.times_covariance(variances, change))[None])[0]
+
+        def multiply(vector: Array) -> Array:
+            product = working.reduce(partial(multiply_block, vector))
+            return product - (through_intercepts @ vector) @ through_intercepts
+
+        diagonal = loss.sub.norms**2 * self._size / loss.n_outputs
+        self.quadratic = ProductQuadratic(loss.sub, multiply, diagonal)
 
     def _eliminate_intercepts(self, corner: Array, edge: Array) -> Array:
         """A ``root`` with root·root′ = corner⁺. H − edge′·root·root′·edge is then what is left."""

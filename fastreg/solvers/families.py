@@ -39,6 +39,10 @@ class Family(ABC):
         """The second derivative of each row's loss in outputs ``k`` and ``other``."""
         return variances[..., 0, :]
 
+    def times_covariance(self, variances: Array, change: Array) -> Array:
+        """Each row's matrix of `covariance` values times its ``change`` in η, for one fit."""
+        return variances * change
+
     def intercept_hessians(self, variances: Array, weights: Array) -> Array:
         """The weighted sums of all `covariance` values: an (outputs, outputs) matrix per fit."""
         return (variances @ weights)[..., None]
@@ -82,6 +86,9 @@ class Multinomial(Family):
 
     def covariance(self, variances: Array, k: int, other: int) -> Array:
         return variances[..., k, :] * ((k == other) - variances[..., other, :])
+
+    def times_covariance(self, variances: Array, change: Array) -> Array:
+        return variances * (change - (variances * change).sum(axis=0))
 
     def intercept_hessians(self, variances: Array, weights: Array) -> Array:
         hessians = -(variances * weights) @ variances.swapaxes(-1, -2)

@@ -3,13 +3,18 @@
 import numpy as np
 
 from fastreg._types import Array
-from fastreg.data.dataset import Dataset
+from fastreg.data.dataset import Dataset, InMemory
 from fastreg.kernels.penalty import Penalty
 from fastreg.solvers.curvature import Curvature
 from fastreg.solvers.families import Family
 from fastreg.solvers.newton import Newton
 from fastreg.solvers.point import EMPTY, NO_VARIABLES, Points, Subproblem, Task
-from fastreg.solvers.row_loss import RowLoss
+from fastreg.solvers.row_loss import RESCUE_GRAM, SMALL_GRAM, RowLoss
+
+# A fit needs about this many Hessians.
+HESSIANS = 4
+# Reading a value twice, for a product with the Hessian, takes as long as this many of its flops.
+PRODUCT_COST = 35
 
 
 class Likelihood(RowLoss):
@@ -17,6 +22,7 @@ class Likelihood(RowLoss):
 
     growth = 1.0  # a second try at a batch is dear
     _curvature: Curvature | None = None
+    _products = 0
 
     def __init__(
         self,
@@ -48,6 +54,28 @@ class Likelihood(RowLoss):
         super().restrict(sub)
         if self._curvature and not self._curvature.follow(self):
             self._curvature = None
+
+    def _prefers_products(self, sub: Subproblem) -> bool:
+        l1, _, lower, upper = sub.penalty
+        is_large = isinstance(self.data, InMemory) and len(l1) > SMALL_GRAM
+        if not is_large or (self.is_crawling and len(l1) <= RESCUE_GRAM):
+            return False
+        return bool(not l1.any() and np.isinf(lower).all() and np.isinf(upper).all())
+
+    @property
+    def patience(self) -> float:
+        """Products go on until, in all, they have cost as much as a few Hessians would."""
+        if not self.uses_products or super().patience == np.inf:
+            return super().patience
+        assert isinstance(self.data, InMemory)
+        stored = max(self.data.rows.X.n_stored_in(self.rows.selection.columns), 1)
+        measuring, factorising = stored / self.data.n_rows, len(self.sub.variables) ** 3 / stored
+        return max(HESSIANS * (measuring + factorising) / PRODUCT_COST - self._products, 1)
+
+    def note_rounds(self, rounds: int) -> bool:
+        has_switched = super().note_rounds(rounds)
+        self._products += rounds
+        return has_switched
 
     def solve(self, task: Task) -> Points:
         newton = Newton(self, task, self._curvature)

@@ -4,6 +4,8 @@ Neighbouring alphas advance together in a sliding window, so that each pass over
 several of them, and share one Hessian for as long as it keeps their gaps falling quickly.
 """
 
+from math import ceil
+
 import numpy as np
 
 from fastreg._types import Array
@@ -61,7 +63,7 @@ class Newton:
         loss, window = self._loss, self._window
         if self.curvature is None or not loss.uses_gram:
             self.curvature = Curvature(loss, window.states[which[0], 0])
-        rounds = self.curvature.step(window, which, int(min(loss.patience, MAX_ROUNDS)))
+        rounds = self.curvature.step(window, which, ceil(min(loss.patience, MAX_ROUNDS)))
         if loss.note_rounds(rounds):
             self.curvature = None
 

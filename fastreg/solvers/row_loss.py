@@ -65,17 +65,22 @@ class RowLoss(Loss):
 
     def restrict(self, sub: Subproblem) -> None:
         self.sub, size = sub, len(sub.variables)
-        self.uses_gram = self._prefers_gram(size)
+        self.uses_products = self._prefers_products(sub)
+        self.uses_gram = not self.uses_products and self._prefers_gram(size)
         if self.uses_gram and size > MAX_GRAM:
             raise ValueError(
                 f"this fit needs {size:,} coefficients at once, and data read in blocks allows "
                 f"{MAX_GRAM:,}: raise alpha or l1_ratio, or load the data into memory"
             )
+        must_hold = not (self.uses_gram or self.uses_products)
         vars(self).pop("rows", None)  # frees the old columns before the new are read
-        self.rows = WorkingRows(self.data, self.selection(sub.variables), not self.uses_gram)
+        self.rows = WorkingRows(self.data, self.selection(sub.variables), must_hold)
         if self.rows.held and self.uses_gram and size > SMALL_GRAM and not self.is_crawling:
             stored = sum(part.n_stored for part in self.rows.held[0])
             self.uses_gram = size**2 <= GRAM_TO_COLUMNS * stored
+
+    def _prefers_products(self, sub: Subproblem) -> bool:
+        return False
 
     def _prefers_gram(self, size: int) -> bool:
         if not isinstance(self.data, InMemory) or size <= SMALL_GRAM:

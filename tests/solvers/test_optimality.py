@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import enet_path
 
 from fastreg import ConvergenceWarning, fit_path
-from fastreg.solvers import projection
+from fastreg.data import dataset
+from fastreg.solvers import projection, working_rows
 from tests.oracle import Oracle, make_data
 from tests.storages import Blocks
 
@@ -177,3 +178,16 @@ def test_constant_counts_need_only_an_intercept(count, rng):
     path = fit_path(rng.standard_normal((60, 5)), np.full(60, count), family="poisson", alphas=3)
     assert path.converged.all() and not path.coefs.nnz
     assert_allclose(path.intercepts, np.log(count), atol=1e-12)
+
+
+@pytest.mark.parametrize("options", ["plain", "weighted", "offset", "factors"])
+@pytest.mark.parametrize("density", [1, 0.1])
+@pytest.mark.parametrize("family", FAMILIES[1:])
+def test_conjugate_gradients_reach_the_ridge_optimum(family, density, options, rng, monkeypatch):
+    monkeypatch.setattr(working_rows, "SMALL_COPY", 0)
+    monkeypatch.setattr(dataset, "BLOCK_VALUES", (20_000, 20_000))
+    X, y = make_data(60, 700, family, density=density)
+    options = options_for(options, X, family, rng) | {"family": family, "l1_ratio": 0}
+    options.pop("bounds", None)
+    path = fit_path(X, y, alphas=[1.0, 0.03], tol=1e-12, **options)
+    assert path.converged.all() and Oracle(X, y, **options).violation(path) < 1e-5
