@@ -151,7 +151,12 @@ def refuse_non_finite(X: Matrix, names: Names = None, first_row: int = 0) -> NoR
         i, j, value = found
         place = f"row {first_row + i}, {describe_column(j, names)}"
         raise ValueError(f"X has {_spell(value)} in {place}: fill it or drop the row")
-    raise ValueError("the values of X, y or the weights overflow when multiplied: rescale them")
+    highest, lowest = X.source.max(axis=0), X.source.min(axis=0)
+    largest = highest if highest.max() >= -lowest.min() else -lowest
+    raise ValueError(
+        "the values of X, y or the weights overflow when multiplied: rescale them. X's largest "
+        f"size is {largest.max():g}, in {describe_column(int(largest.argmax()), names)}"
+    )
 
 
 def check_length(array: Array, name: str, n_rows: int, ndim: int = 1) -> Array:

@@ -25,7 +25,8 @@ from fastreg.solvers.ridge.system import System
 from fastreg.solvers.ridge.tasks import Tasks
 from fastreg.solvers.settings import Settings
 
-# The most columns for which moments are built unasked: 32 MiB in memory, 128 MiB from blocks.
+# The most columns for which moments are built unasked: 32 MiB in memory, and 128 MiB from blocks
+# or from very many sparse rows.
 MOMENT_COLUMNS_IN_MEMORY = 2048
 MOMENT_COLUMNS_IN_BLOCKS = 4096
 
@@ -72,7 +73,10 @@ def prefers_moments(data: Dataset, settings: Settings, n_fits: int = 1) -> bool:
     are_cheap = p <= 30 * n_fits * (8 + settings.n_alphas) or settings.l1_ratio == 0
     # However sparse X is, a working set also writes a residual for each alpha.
     values = data.rows.X.n_stored + data.n_rows * min(settings.n_alphas, 100)
-    return are_cheap and p <= MOMENT_COLUMNS_IN_MEMORY and p * p <= 2 * values
+    if p > MOMENT_COLUMNS_IN_MEMORY:
+        has_short_rows = data.rows.X.n_stored <= 100 * data.n_rows
+        return has_short_rows and p <= MOMENT_COLUMNS_IN_BLOCKS and 2 * p * p <= values
+    return are_cheap and p * p <= 2 * values
 
 
 class Problem:

@@ -155,3 +155,11 @@ def test_separation_does_not_hide_fits_that_stopped_short():
     short = Fit.at(np.ones(1), np.zeros(1))
     with pytest.warns(ConvergenceWarning, match="separation.* 1 of 2 fits stopped short"):
         warn_if_unfinished([short, separated], np.array([1.0, 0.0]), Settings())
+
+
+@pytest.mark.parametrize("store", [np.array, sparse.csc_array])
+def test_overflow_names_the_column(store, rng):
+    X = rng.standard_normal((9, 4))
+    X[5, 2] = -1e200
+    with pytest.raises(ValueError, match=r"overflow.* 1e\+200, in column 2"):
+        fit_path(store(X), X[:, 0])
