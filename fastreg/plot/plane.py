@@ -127,7 +127,11 @@ def penalty_geometry(
         ax.plot(*bowl.contour(point), color=shade, linewidth=1, linestyle="--")
         label = f"{name}, alpha = {alpha:.3g}\nθ = ({point[0]:.3g}, {point[1]:.3g})"
         handles += ax.plot(*point, "o", color=shade, ms=8, mec="white", zorder=5, label=label)
-    ax.set_aspect("equal")
+    # Widen the view to keep the circle round: a layout clips the legend of a box that shrinks.
+    ax.dataLim.set_points(np.column_stack([ax.get_xlim(), ax.get_ylim()]))
+    ax.margins(0)
+    ax.autoscale()
+    ax.set_aspect("equal", adjustable="datalim")
     style.legend(ax, handles, labelspacing=1, **BESIDE)
     return ax
 

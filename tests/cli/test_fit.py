@@ -72,14 +72,15 @@ def test_alpha_is_cross_validated(flags, options, rule, run, shop):
     assert_allclose(model["details"]["cv_error"], cv.mean[cv.alphas == cv.model(rule).alpha])
 
 
+@pytest.mark.parametrize("more", ["", "--test-size 0.3"])
 @pytest.mark.parametrize("target", ["price --ignore tier", "tier --ignore price"])
-def test_streaming_changes_nothing(target, run, shop, monkeypatch):
+def test_streaming_changes_nothing(target, more, run, shop, monkeypatch):
     shop.assign(noise=shop.noise.mask(shop.index % 9 == 0)).to_csv("a.csv", index=False)
-    whole = run(f"fit a.csv --target {target} --alpha 0.05 --cv 3 --json").model
+    whole = run(f"fit a.csv --target {target} --alpha 0.05 --cv 3 --json {more}").model
     monkeypatch.setattr(csv_file, "PIECE_BYTES", 2000)
     monkeypatch.setattr(scan, "IN_MEMORY_BYTES", 0)
     monkeypatch.setattr(streamed, "BLOCK_VALUES", (200, 200))
-    parts = run(f"fit a.csv --target {target} --alpha 0.05 --cv 3 --json").model
+    parts = run(f"fit a.csv --target {target} --alpha 0.05 --cv 3 --json {more}").model
     assert parts["details"]["passes"] >= 1
     assert_allclose(parts["details"]["cv_error"], whole["details"]["cv_error"], rtol=1e-3)
     assert_allclose(parts["coef"]["size"], whole["coef"]["size"], rtol=1e-3)
