@@ -125,7 +125,7 @@ def test_a_host_that_traps_floating_point_errors_gets_the_same_answers(expected)
 def test_estimators_and_optimisers_leave_nothing_behind():
     X, y = make_data(200, 5)
     estimators = [
-        fastreg.LassoCV(shuffle=True),
+        fastreg.LassoCV(alphas=[0.1, 0.01], shuffle=True),
         fastreg.RidgeCV(),
         fastreg.BaggedElasticNet(0.1, n_estimators=3),
         fastreg.GradientDescentRegressor(tol=None, max_epochs=2, dropout=0.1),
@@ -157,8 +157,9 @@ def test_a_child_forked_in_mid_fit_agrees_and_has_its_threads_back(expected):
 def test_a_spawned_child_agrees():
     X, y = make_data(9000, 70)
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        wanted = fastreg.fit_path(X, y)
-        path = pool.apply_async(fastreg.fit_path, (X, y)).get(timeout=120)
+        # An earlier Dask cluster leaves thread limits in the environment, which a child inherits.
+        wanted = fastreg.fit_path(X, y, n_jobs=2)
+        path = pool.apply_async(fastreg.fit_path, (X, y), {"n_jobs": 2}).get(timeout=120)
     assert_array_equal(path.coefs.toarray(), wanted.coefs.toarray())
 
 
