@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import pickle
 import random
 import signal
 import subprocess
@@ -72,7 +73,7 @@ def process_state():
         np.geterr(),
         float(smallest * 3),  # zero if subnormals are being flushed
         random.getstate(),
-        np.random.get_state()[1].tolist(),
+        pickle.dumps(np.random.get_state()),
     )
 
 

@@ -29,6 +29,7 @@ from fastreg.data.schema import Schema
 from fastreg.model.fit import solve_path
 from fastreg.model.model import Model, mean_response
 from fastreg.model.path import Path
+from fastreg.solvers.families import class_totals
 from fastreg.solvers.problem import Fit
 from fastreg.solvers.settings import Settings
 from fastreg.threads import thread_count
@@ -250,31 +251,29 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
     """A logistic estimator: ``coef_`` has one row for two classes, or else one for each."""
 
     classes_: Array
-
-    def _classified(self, X: Any, y: Any, sample_weight: Any) -> InMemory:
-        """The checked rows, weighted by ``class_weight``. Sets ``classes_``."""
-        return self._weigh_classes(self._dataset(X, y, sample_weight, classify=True))
+    class_weight: Any
 
     def _weigh_classes(self, data: Data) -> Data:
+        """The rows, weighted by ``class_weight``. Sets ``classes_``."""
         assert data.classes is not None
         if data.classes.dtype.kind in "fO":
             check_classification_targets(
                 data.classes[: 20 if data.classes.dtype == object else None]
             )
-        self.classes_ = classes = data.classes
-        if (class_weight := getattr(self, "class_weight", None)) is None:
+        self.classes_ = data.classes
+        if self.class_weight is None:
             return data
-        totals = data.reduce(partial(_weight_by_class, len(classes)))
-        if not totals.all():
-            raise ValueError(
-                f"class {classes.tolist()[totals.argmin()]!r} has no weight in the rows to fit"
-            )
-        by_class = compute_class_weight(
-            class_weight, classes=classes, y=classes, sample_weight=totals
+        factors = self._class_factors(data.classes, class_totals(data)[0])
+        return cast(Data, data.map(partial(reweigh, factors)))
+
+    def _class_factors(self, classes: Array, totals: Array | None = None) -> Array:
+        """What ``class_weight`` makes of each class. Only "balanced" needs their total weights."""
+        factors = compute_class_weight(
+            self.class_weight, classes=classes, y=classes, sample_weight=totals
         )
-        for label, weight in zip(classes.tolist(), by_class.tolist(), strict=True):
-            checks.check_number(weight, f"the class_weight of {label!r}")
-        return cast(Data, data.map(partial(_reweigh, by_class)))
+        for label, factor in zip(classes.tolist(), factors.tolist(), strict=True):
+            checks.check_number(factor, f"the class_weight of {label!r}")
+        return factors
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows whose label is predicted."""
@@ -308,10 +307,7 @@ class LinearClassifier(ClassifierMixin, LinearEstimator):
         return log_softmax(self._scores(X), axis=1)
 
 
-def _weight_by_class(n_classes: int, rows: Rows) -> Array:
-    return np.bincount(rows.y.astype(np.intp), rows.weights, n_classes)
-
-
-def _reweigh(by_class: Array, rows: Rows) -> Rows:
-    weights = rows.weights * by_class[rows.y.astype(np.intp)]
+def reweigh(factors: Array, rows: Rows) -> Rows:
+    """The rows, with each one's weight multiplied by its class's factor."""
+    weights = rows.weights * factors[rows.y.astype(np.intp)]
     return replace(rows, weights=checks.as_weights(weights, len(rows), rows.first))

@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 
 from fastreg._types import Array
 from fastreg.data import checks
 from fastreg.data.dataset import InMemory
 from fastreg.data.rows import Rows
-from fastreg.estimators.base import LinearClassifier, LinearRegressor
+from fastreg.estimators.base import LinearClassifier, LinearRegressor, reweigh
 from fastreg.estimators.gradient_descent_base import DescentEstimator
 from fastreg.solvers.descent_options import DescentOptions
+from fastreg.solvers.families import class_totals
 from fastreg.solvers.settings import Settings
 
 
@@ -60,7 +60,7 @@ class GradientDescentRegressor(LinearRegressor, DescentEstimator):
     standardize : bool
         Whether the descent, the penalty and the noise see columns of unit variance.
         ``coef_`` is in X's own units either way.
-    random_state : int, RandomState or None
+    random_state : int or NumPy generator, optional
         Seeds the order, the held-out rows, the dropout and the noise.
     convention : {"sklearn", "mse"}
         With "mse" the objective has MSE in place of ½·MSE, which halves ``alpha``.
@@ -206,11 +206,10 @@ class GradientDescentClassifier(LinearClassifier, DescentEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train from the start. X is dense or sparse, with one label and weight for each row."""
         self._forget()
-        rows = self._classified(X, y, sample_weight).rows
-        if not (totals := np.bincount(rows.y.astype(int), rows.weights)).all() and totals.any():
-            label = self.classes_.tolist()[totals.argmin()]
-            raise ValueError(f"class {label!r} has no weight in the rows to fit")
-        return self._fit(rows, _count_classes(self.classes_))
+        data = self._weigh_classes(self._dataset(X, y, sample_weight, classify=True))
+        if data.rows.weights.any():  # no weight at all has its own message
+            class_totals(data)
+        return self._fit(data.rows, _count_classes(self.classes_))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one more epoch, on these rows. The first call lists all the ``classes``."""
@@ -222,9 +221,7 @@ class GradientDescentClassifier(LinearClassifier, DescentEstimator):
         classes = self._all_classes(classes)
         rows = _recoded(self._next_rows(X, y, sample_weight, classify=True), classes)
         if self.class_weight is not None:
-            by_class = compute_class_weight(self.class_weight, classes=classes, y=classes)
-            weights = checks.as_weights(rows.weights * by_class[rows.y.astype(int)], len(rows))
-            rows = replace(rows, weights=weights)
+            rows = reweigh(self._class_factors(classes), rows)
         self._partial_fit(rows, _count_classes(classes))
         self.classes_ = classes
         return self

@@ -4,7 +4,6 @@ from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from fastreg._types import Array
 from fastreg.data.checks import describe_column
@@ -12,6 +11,7 @@ from fastreg.data.dataset import InMemory
 from fastreg.data.rows import Rows
 from fastreg.errors import warn
 from fastreg.estimators.base import ConvergenceWarning, LinearEstimator
+from fastreg.selection.dealing import as_seed
 from fastreg.solvers.descent import Descent, Record, without
 from fastreg.solvers.descent_options import DescentOptions
 
@@ -47,7 +47,8 @@ class DescentEstimator(LinearEstimator):
         return DescentOptions(**{f.name: getattr(self, f.name) for f in fields(DescentOptions)})
 
     def _seed(self) -> int:
-        return int(check_random_state(self.random_state).randint(2**31))
+        # Not scikit-learn's check_random_state, which for None draws from NumPy's global state.
+        return int(np.random.RandomState(as_seed(self.random_state) % 2**32).randint(2**31))
 
     def _fit(self, rows: Rows, n_classes: int | None = None) -> Self:
         options, seed = self._options(), self._seed()

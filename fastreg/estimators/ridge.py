@@ -15,7 +15,7 @@ from fastreg.model.fit import warn_if_unfinished
 from fastreg.solvers.problem import Fit, Problem
 from fastreg.solvers.ridge.solve import METHODS, fit_fields, solve
 from fastreg.solvers.ridge.tasks import Tasks
-from fastreg.solvers.settings import Settings
+from fastreg.solvers.settings import Settings, check_alphas
 from fastreg.threads import serial_blas
 
 SKLEARN_SOLVERS = ("lsqr", "sparse_cg", "sag", "saga", "lbfgs")
@@ -81,16 +81,6 @@ class RidgeBase(LinearRegressor):
         self.intercept_ = intercepts if y_ndim == 2 and self.fit_intercept else intercepts[0]
         alpha = alphas[0] / self._alpha_unit(problem)
         self._describe("gaussian", alpha, 0.0, problem.centre.rows, self.convention)
-
-
-def check_alphas(alphas: Any, name: str) -> Array:
-    """One or more penalties, as a vector."""
-    values = np.atleast_1d(checks.as_floats(alphas, name)).astype(np.float64)
-    if values.ndim != 1 or not len(values):
-        raise ValueError(f"{name} must be a number or a list of at least one number")
-    for extreme in (values.min(), values.max()):
-        checks.check_number(float(extreme), name)
-    return values
 
 
 class Ridge(RidgeBase):

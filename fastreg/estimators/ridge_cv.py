@@ -16,7 +16,7 @@ from fastreg.data.moments import Marginals
 from fastreg.data.rows import Rows
 from fastreg.errors import warn
 from fastreg.estimators.base import ConvergenceWarning
-from fastreg.estimators.ridge import Ridge, RidgeBase, check_alphas, with_target
+from fastreg.estimators.ridge import Ridge, RidgeBase, with_target
 from fastreg.selection.folds import Partition
 from fastreg.selection.result import first_least
 from fastreg.selection.scores import Coefficients
@@ -24,7 +24,7 @@ from fastreg.selection.validator import CrossValidator
 from fastreg.solvers.problem import Fit, Problem
 from fastreg.solvers.ridge.grid import ridge_alphas
 from fastreg.solvers.ridge.leave_one_out import leave_one_out
-from fastreg.solvers.settings import Settings
+from fastreg.solvers.settings import Settings, check_alphas
 from fastreg.threads import serial_blas
 
 GRID_LENGTH = 100

@@ -131,20 +131,17 @@ class Path:
         if is_dask(X):
             return predict_lazily(self.predict, X, offset, self.intercepts.shape)
         terms, offset = read_rows(self._schema, X, offset, self.intercepts.shape[1:])
-        with np.errstate(all="ignore"):
-            eta = self.linear_predictors(terms, offset)
-        refuse_overflow(eta)
-        return mean_response(self.family, eta)
-
-    def linear_predictors(self, terms: Any, offset: Array | None) -> Array:
-        """η, shaped as `predict`'s result, from checked rows."""
         coefs = self.coefs.reshape(self.intercepts.size, -1).tocsc()
         used = np.flatnonzero(np.diff(coefs.indptr))
-        eta = (terms if len(used) == terms.shape[1] else terms[:, used]) @ coefs[
-            :, used
-        ].toarray().T
-        eta = eta.reshape(len(eta), *self.intercepts.shape) + self.intercepts
-        return eta if offset is None else eta + offset[:, None]
+        if len(used) < terms.shape[1]:
+            terms = terms[:, used]
+        with np.errstate(all="ignore"):
+            eta = terms @ coefs[:, used].toarray().T
+            eta = eta.reshape(len(eta), *self.intercepts.shape) + self.intercepts
+            if offset is not None:
+                eta += offset[:, None]
+        refuse_overflow(eta)
+        return mean_response(self.family, eta)
 
     def model(self, alpha: float) -> Model:
         """The `Model` at one of `alphas`."""

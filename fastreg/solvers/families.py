@@ -66,7 +66,7 @@ class Binomial(Family):
     _fill = staticmethod(families.binomial)
 
     def first_intercepts(self, data: Dataset) -> Array:
-        weights, mean_offset = _class_weights(data)
+        weights, mean_offset = class_totals(data)
         if len(weights) > 2:
             raise ValueError(f"y has {len(weights)} classes: use family='multinomial'")
         return np.diff(np.log(weights)) - mean_offset
@@ -78,7 +78,7 @@ class Multinomial(Family):
     _fill = staticmethod(families.multinomial)
 
     def first_intercepts(self, data: Dataset) -> Array:
-        weights, mean_offsets = _class_weights(data)
+        weights, mean_offsets = class_totals(data)
         return np.log(weights) - mean_offsets
 
     def raise_floor(self, variances: Array, floor: float) -> Array:
@@ -123,8 +123,8 @@ def _weight_by_class(rows: Rows, n_classes: int) -> tuple[Array, Any]:
     return np.bincount(rows.y.astype(np.intp), rows.weights, n_classes), offset
 
 
-def _class_weights(data: Dataset) -> tuple[Array, Any]:
-    """The total weight of each class, and the mean offset."""
+def class_totals(data: Dataset) -> tuple[Array, Any]:
+    """The total weight of each class, and the mean offset. Each class must have some weight."""
     assert data.classes is not None
     labels = data.classes.tolist()
     if len(labels) < 2:

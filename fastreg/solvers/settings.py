@@ -45,7 +45,7 @@ class Settings:
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}")
         object.__setattr__(self, "tol", checks.check_number(self.tol, "tol"))
         object.__setattr__(self, "l1_ratio", checks.check_number(self.l1_ratio, "l1_ratio", 0, 1))
-        object.__setattr__(self, "alphas", _check_alphas(self.alphas))
+        object.__setattr__(self, "alphas", _count_or_descending(self.alphas))
 
     @property
     def classifies(self) -> bool:
@@ -89,17 +89,23 @@ class Settings:
         return lower, upper
 
 
-def _check_alphas(alphas: Any) -> int | Array:
+def check_alphas(alphas: Any, name: str) -> Array:
+    """One or more penalties, as a vector."""
+    values = np.atleast_1d(checks.as_floats(alphas, name)).astype(np.float64)
+    if values.ndim != 1 or not len(values):
+        raise ValueError(f"{name} must be a number or a list of at least one number")
+    for extreme in (values.min(), values.max()):
+        checks.check_number(float(extreme), name)
+    return values
+
+
+def _count_or_descending(alphas: Any) -> int | Array:
     if isinstance(alphas, Integral):
         count = checks.check_count(alphas, "alphas, as a count,")
         values = None
     else:
-        values = np.atleast_1d(checks.as_floats(alphas, "alpha")).astype(np.float64)
-        if values.ndim != 1 or not len(values):
-            raise ValueError("alphas must be a count or a list of at least one value")
-        values, count = np.sort(values)[::-1].copy(), len(values)
-        for extreme in (values[0], values[-1]):
-            checks.check_number(float(extreme), "alpha")
+        values = np.sort(check_alphas(alphas, "alpha"))[::-1].copy()
+        count = len(values)
     if count > MAX_ALPHAS:
         raise ValueError(f"a path has at most {MAX_ALPHAS:,} alphas, not {count:,}: use fewer")
     return count if values is None else values
