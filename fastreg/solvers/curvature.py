@@ -16,10 +16,9 @@ from fastreg.kernels.dense import add_outer
 from fastreg.kernels.intercepts import eliminate, restore
 from fastreg.kernels.window import Window
 from fastreg.solvers.column_quadratic import ColumnQuadratic
-from fastreg.solvers.product_quadratic import ProductQuadratic
 from fastreg.solvers.quadratic import GramQuadratic, Quadratic
 from fastreg.solvers.row_loss import RowLoss
-from fastreg.solvers.working_rows import Fits, correlate, coupling, hessian, hessian_rows
+from fastreg.solvers.working_rows import Fits, coupling, hessian, hessian_rows
 
 # Variances are raised by this share of the null model's, so that saturated rows leave steps finite.
 VARIANCE_FLOOR = 1e-13
@@ -28,39 +27,47 @@ LEAST_TO_GROW = 150
 MOST_NEW = 0.15
 
 
-def _variances(fits: Fits, floor: float, parts: list[Columns], rows: Rows) -> Array:
-    return fits.family.raise_floor(fits.derivatives(parts, rows)[1][0], floor)
+def floored_variances(fits: Fits, stiffness: float, parts: list[Columns], rows: Rows) -> Array:
+    """One fit's variances in a block, where ``stiffness`` is the null model's mean variance."""
+    return fits.family.raise_floor(fits.derivatives(parts, rows)[1][0], VARIANCE_FLOOR * stiffness)
+
+
+def inverse_root(corner: Array, n_intercepts: int) -> Array:
+    """A ``root`` with root·root′ = corner⁺, for the intercepts' block; empty if none is fitted."""
+    values, vectors = np.linalg.eigh(corner) if len(corner) > 1 else (corner[0], np.ones((1, 1)))
+    # Adding a constant to every class's intercept changes nothing, so one direction is flat.
+    kept = slice(len(corner) > 1, n_intercepts)
+    return vectors[:, kept] / np.sqrt(np.maximum(values[kept], 1e-15 * values[-1]))
 
 
 class _Blocks(NamedTuple):
-    """What some rows add to the Hessian's blocks, and their variances; None where not asked for."""
+    """What some rows add to the Hessian's blocks, and their variances if asked for."""
 
     corner: Array
     edge: Array
-    gram: Array | None
+    gram: Array
     variances: list[Array] | None
 
 
 def _hessian_blocks(
     fits: Fits,
-    floor: float,
+    stiffness: float,
     total_weight: float,
-    with_gram: bool,
     with_variances: bool,
     parts: list[Columns],
     rows: Rows,
 ) -> _Blocks:
     family, weights = fits.family, rows.weights / total_weight
-    variances = _variances(fits, floor, parts, rows)
+    variances = floored_variances(fits, stiffness, parts, rows)
     return _Blocks(
         family.intercept_hessians(variances, weights),
         coupling(family, parts, weights, variances),
-        hessian(family, parts, weights, variances) if with_gram else None,
+        hessian(family, parts, weights, variances),
         [variances] if with_variances else None,
     )
 
 
-class _Weighing:
+class Weighing:
     """The weights and variances of rows in memory, to be looked up block by block."""
 
     def __init__(self, loss: RowLoss, variances: list[Array]) -> None:
@@ -69,6 +76,7 @@ class _Weighing:
         self._weights = self.rows.weights / loss.total_weight
 
     def of(self, block: Rows) -> tuple[Array, Array]:
+        """The shares of all weight, and the variances, of one block."""
         start = block.first - self.rows.first
         run = slice(start, start + len(block))
         return self._weights[run], self._variances[:, run]
@@ -86,22 +94,20 @@ class Curvature:
     quadratic: Quadratic
 
     def __init__(self, loss: RowLoss, place: Array) -> None:
-        fits, floor = loss.fits(place[None]), VARIANCE_FLOOR * loss.stiffness
+        fits = loss.fits(place[None])
         self._n_intercepts, self.wasted = fits.intercepts.size, 0
-        self._weighing: _Weighing | None = None
-        if not (loss.uses_gram or loss.uses_products):
+        self._weighing: Weighing | None = None
+        if not loss.uses_gram:
             assert loss.rows.held
-            self._hold_columns(loss, _variances(fits, floor, *loss.rows.held))
+            self._hold_columns(loss, floored_variances(fits, loss.stiffness, *loss.rows.held))
             return
-        asked = loss.uses_gram, isinstance(loss.data, InMemory) and len(place) > LEAST_TO_GROW
-        blocks = loss.rows.reduce(partial(_hessian_blocks, fits, floor, loss.total_weight, *asked))
+        may_grow = isinstance(loss.data, InMemory) and len(place) > LEAST_TO_GROW
+        blocks = loss.rows.reduce(
+            partial(_hessian_blocks, fits, loss.stiffness, loss.total_weight, may_grow)
+        )
         if blocks.variances:
-            self._weighing = _Weighing(loss, blocks.variances)
-        through_intercepts = self._eliminate_intercepts(blocks.corner, blocks.edge).T @ blocks.edge
-        if blocks.gram is None:
-            self._use_products(loss, through_intercepts)
-            return
-        for column in through_intercepts:
+            self._weighing = Weighing(loss, blocks.variances)
+        for column in self._eliminate_intercepts(blocks.corner, blocks.edge).T @ blocks.edge:
             add_outer(blocks.gram, column, -1.0)
         self.quadratic = GramQuadratic(loss.sub, np.require(blocks.gram, None, ["C", "O"]))
 
@@ -126,33 +132,10 @@ class Curvature:
         quadratic.fill(fresh, block - edge[: self._n_intercepts, fresh].T @ self._slopes)
         return True
 
-    def _use_products(self, loss: RowLoss, through_intercepts: Array) -> None:
-        working, family, weighing = loss.rows, loss.family, self._weighing
-        assert weighing
-
-        def multiply_block(vector: Array, parts: list[Columns], rows: Rows) -> Array:
-            weights, variances = weighing.of(rows)
-            pieces = zip(parts, working.selection.runs, strict=True)
-            change = np.concatenate([part.combine(vector[None, run]) for part, run in pieces])
-            return correlate(parts, (weights * family.times_covariance(variances, change))[None])[0]
-
-        def multiply(vector: Array) -> Array:
-            product = working.reduce(partial(multiply_block, vector))
-            return product - (through_intercepts @ vector) @ through_intercepts
-
-        diagonal = loss.sub.norms**2 * self._size / loss.n_outputs
-        self.quadratic = ProductQuadratic(loss.sub, multiply, diagonal)
-
     def _eliminate_intercepts(self, corner: Array, edge: Array) -> Array:
-        """A ``root`` with root·root′ = corner⁺. H − edge′·root·root′·edge is then what is left."""
-        self._size, count = float(corner.trace()), self._n_intercepts
-        values, vectors = (
-            np.linalg.eigh(corner) if len(corner) > 1 else (corner[0], np.ones((1, 1)))
-        )
-        # Adding a constant to every class's intercept changes nothing, so one direction is flat.
-        kept = slice(len(corner) > 1, count)
-        root = vectors[:, kept] / np.sqrt(np.maximum(values[kept], 1e-15 * values[-1]))
-        self._inverse = root[:count] @ root.T
+        """The corner's `inverse_root`. H − edge′·root·root′·edge is then what is left."""
+        root = inverse_root(corner, self._n_intercepts)
+        self._size, self._inverse = float(corner.trace()), root[: self._n_intercepts] @ root.T
         self._slopes = self._inverse @ edge
         return root
 

@@ -11,6 +11,7 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.kernels.window import DONE, SEARCH, Window, admit, judge
 from fastreg.solvers.curvature import Curvature
+from fastreg.solvers.implicit_curvature import ImplicitCurvature
 from fastreg.solvers.point import Points, Task
 from fastreg.solvers.row_loss import RowLoss
 from fastreg.threads import stop_if_abandoned
@@ -61,9 +62,13 @@ class Newton:
 
     def _step(self, which: Array) -> None:
         loss, window = self._loss, self._window
-        if self.curvature is None or not loss.uses_gram:
-            self.curvature = Curvature(loss, window.states[which[0], 0])
-        rounds = self.curvature.step(window, which, ceil(min(loss.patience, MAX_ROUNDS)))
+        place, max_rounds = window.states[which[0], 0], ceil(min(loss.patience, MAX_ROUNDS))
+        if loss.uses_products:
+            rounds = ImplicitCurvature(loss, place).step(window, which, max_rounds)
+        else:
+            if self.curvature is None or not loss.uses_gram:
+                self.curvature = Curvature(loss, place)
+            rounds = self.curvature.step(window, which, max_rounds)
         if loss.note_rounds(rounds):
             self.curvature = None
 

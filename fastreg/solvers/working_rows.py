@@ -23,29 +23,36 @@ SMALL_COPY = 2**21
 class Selection(NamedTuple):
     """Sorted variables as columns: output k owns ``columns[runs[k]]``.
 
-    ``is_mild`` says that no column lies so far from zero that it must be shifted before use.
+    ``is_mild`` says that no column lies so far from zero that it must be shifted before use,
+    and ``is_shared`` that several outputs all own the same columns.
     """
 
     columns: Array
     origin: Array
     runs: list[slice]
     is_mild: bool
+    is_shared: bool
 
     @classmethod
     def of(cls, variables: Array, means: Array, n_outputs: int, is_mild: bool) -> "Selection":
         """Split variables by output, each with the mean to subtract from its column."""
         ends = variables.searchsorted(len(means) * np.arange(n_outputs + 1)).tolist()
         columns = variables % len(means)
-        return cls(columns, means[columns], [slice(*pair) for pair in pairwise(ends)], is_mild)
+        runs = [slice(*pair) for pair in pairwise(ends)]
+        is_shared = n_outputs > 1 and all(
+            np.array_equal(columns[r], columns[runs[0]]) for r in runs
+        )
+        return cls(columns, means[columns], runs, is_mild, is_shared)
 
     def take(self, rows: Rows, may_view: bool = False) -> list[Columns]:
-        """Each output's columns in a block."""
-        return [
+        """Each output's columns in a block. Those that are shared are read once."""
+        parts = [
             rows.X.view(self.origin[run], rows.weights)
             if may_view and self.is_mild and run.stop - run.start == rows.X.shape[1]
             else rows.take(self.columns[run], self.origin[run])
-            for run in self.runs
+            for run in (self.runs[:1] if self.is_shared else self.runs)
         ]
+        return parts * len(self.runs) if self.is_shared else parts
 
 
 class WorkingRows:
@@ -62,7 +69,8 @@ class WorkingRows:
         self.held: tuple[list[Columns], Rows] | None = None
         if isinstance(data, InMemory):
             X = data.rows.X
-            is_small = data.n_rows * len(selection.columns) <= max(SMALL_COPY, X.n_stored // 8)
+            width = selection.runs[0].stop if selection.is_shared else len(selection.columns)
+            is_small = data.n_rows * width <= max(SMALL_COPY, X.n_stored // 8)
             if must_hold or is_small or not isinstance(X, DenseMatrix):
                 self.held = selection.take(data.rows), data.rows
                 for part in self.held[0]:
@@ -91,9 +99,7 @@ class Fits(NamedTuple):
 
     def derivatives(self, parts: list[Columns], rows: Rows) -> tuple[Array, Array, Array]:
         """The weighted residuals, variances and totals in a block, as `Family` defines them."""
-        eta = np.empty((len(self.coefs), len(parts), len(rows)))
-        for k, (part, run) in enumerate(zip(parts, self.runs, strict=True)):
-            eta[:, k] = part.combine(self.coefs[:, run])
+        eta = combine(parts, self.runs, self.coefs)
         if self.intercepts.size:
             eta += self.intercepts[:, :, None]
         if rows.offset is not None:
@@ -101,8 +107,27 @@ class Fits(NamedTuple):
         return eta, *self.family.derivatives(rows.y, rows.weights, eta)
 
 
+def _are_shared(parts: list[Columns]) -> bool:
+    return len(parts) > 1 and parts[0] is parts[-1]
+
+
+def combine(parts: list[Columns], runs: list[slice], coefs: Array) -> Array:
+    """Each output's columns times its run of each fit's coefficients: (fits, outputs, rows)."""
+    n_rows, width = parts[0].shape
+    shape = len(coefs), len(parts), n_rows
+    if _are_shared(parts):
+        return parts[0].combine(coefs.reshape(len(coefs) * len(parts), width)).reshape(shape)
+    out = np.empty(shape)
+    for k, (part, run) in enumerate(zip(parts, runs, strict=True)):
+        out[:, k] = part.combine(coefs[:, run])
+    return out
+
+
 def correlate(parts: list[Columns], vectors: Array) -> Array:
     """The product of each output's vectors, (fits, outputs, rows), with its own columns."""
+    if _are_shared(parts):
+        products = parts[0].correlate(vectors.reshape(-1, vectors.shape[2]))
+        return products.reshape(len(vectors), len(parts) * parts[0].shape[1])
     return np.concatenate([part.correlate(vectors[:, k]) for k, part in enumerate(parts)], axis=1)
 
 

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import enet_path
 
+from asv_benchmarks.measures import allocated_bytes
 from fastreg import ConvergenceWarning, fit_path
 from fastreg.data import dataset
 from fastreg.solvers import projection, working_rows
@@ -191,3 +192,13 @@ def test_conjugate_gradients_reach_the_ridge_optimum(family, density, options, r
     options.pop("bounds", None)
     path = fit_path(X, y, alphas=[1.0, 0.03], tol=1e-12, **options)
     assert path.converged.all() and Oracle(X, y, **options).violation(path) < 1e-5
+
+
+@pytest.mark.parametrize("density", [1, 0.1])
+def test_many_classes_share_their_columns_and_hold_no_hessian(density):
+    X, y = make_data(200, 200, density=density)[0], np.arange(200) % 50
+    options = {"family": "multinomial", "l1_ratio": 0}
+    path = fit_path(X, y, alphas=[0.1], tol=1e-12, **options)
+    assert path.converged.all() and Oracle(X, y, **options).violation(path) < 1e-5
+    peak = allocated_bytes(lambda: fit_path(X, y, alphas=[0.1], **options))
+    assert peak < 200 * path.coefs.data.nbytes
