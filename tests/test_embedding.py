@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import fastreg
 from fastreg import threads
 from fastreg.data.dataset import InMemory
+from fastreg.kernels import gram_descent
 from fastreg.kernels.jit import kernel
 from fastreg.solvers.quadratic import GramQuadratic
 from tests.oracle import make_data
@@ -223,6 +224,19 @@ def test_ctrl_c_reaches_every_thread_and_the_next_fit_works(expected, monkeypatc
     assert len(calls) < 200  # of 2,500
     assert process_state() == before
     assert_all_equal(map(job, KINDS), expected)
+
+
+def test_a_long_path_returns_to_python_where_ctrl_c_is_seen(monkeypatch):
+    minimise, ends = gram_descent.minimise, []
+
+    def note_progress(*arguments):
+        ends.append(minimise(*arguments))
+        return ends[-1]
+
+    monkeypatch.setattr(gram_descent, "minimise", note_progress)
+    X, y = make_data(1300, 1200)
+    assert fastreg.fit_path(X, y, l1_ratio=0.5, eps=1e-4).converged.all()
+    assert len(ends) > 2 and ends == sorted(ends)  # one batch of alphas, in several calls
 
 
 def test_ctrl_c_while_compiling_waits_until_llvm_has_returned():

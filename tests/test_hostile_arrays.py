@@ -278,3 +278,14 @@ def test_predictions_that_overflow_are_refused():
     ridge = fastreg.Ridge(1e-20).fit(X / 1e9, Y)
     calls = path.predict, path.model(1e-12).predict, ridge.predict, ridge.to_model().predict
     assert_refused([(call, call, np.full((2, 3), 1e308)) for call in calls], "overflow")
+
+
+def test_more_iterations_than_a_kernel_can_count_are_no_limit():
+    assert_allclose(coefs(X, Y, max_iter=10**30), coefs(X, Y))
+
+
+@pytest.mark.parametrize("junk", [np.nan, np.inf])
+def test_a_warm_start_that_is_not_finite_is_ignored(junk):
+    model = fastreg.LogisticRegression(warm_start=True).fit(X, LABELS)
+    wanted, model.coef_ = model.coef_, np.full((3, 3), junk)
+    assert_allclose(model.fit(X, LABELS).coef_, wanted)

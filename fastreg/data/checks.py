@@ -240,7 +240,11 @@ def check_class_count(count: int, name: str = "y") -> None:
 
 def check_number(value: Any, name: str, low: float = 0, high: float = np.inf) -> float:
     """A finite number from ``low`` to ``high``."""
-    if not (isinstance(value, _REAL) and low <= float(value) <= high and isfinite(value)):
+    try:
+        is_usable = isinstance(value, _REAL) and low <= float(value) <= high and isfinite(value)
+    except OverflowError:  # a whole number beyond any float
+        is_usable = False
+    if not is_usable:
         span = f"from {low:g} to {high:g}" if high < np.inf else f"that is at least {low:g}"
         raise ValueError(f"{name} must be a finite number {span}, not {value!r}")
     return float(value)

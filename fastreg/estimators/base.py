@@ -186,7 +186,7 @@ class LinearEstimator(BaseEstimator):
             coefs, intercepts = coefs[target : target + 1], intercepts[target : target + 1]
         if coefs.shape[1] != self.n_features_in_ or not len(intercepts) == len(coefs) > 0:
             return None
-        return Fit.at(coefs.ravel(), intercepts)
+        return Fit.at(coefs.ravel(), intercepts) if np.isfinite(coefs).all() else None
 
     def _describe(
         self, family: str, alpha: float, l1_ratio: float, rows: int, convention: str = "sklearn"

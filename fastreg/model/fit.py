@@ -44,9 +44,11 @@ def fit_path(
 
     Parameters
     ----------
-    X : array, sparse matrix, table, `scan` or `Moments`, of shape (rows, columns)
-        It is never changed. A scan and Moments carry their own y, weights and offsets.
+    X : array, sparse matrix, table or Dask collection, of shape (rows, columns)
+        It is never changed. It may also be a `scan` or `Moments`, which carry their own y, weights
+        and offsets.
     y : array of shape (rows,)
+        Numbers, labels or counts, as ``family`` says.
     family : {"gaussian", "binomial", "multinomial", "poisson"}
         The loss is half its unit deviance: ½·(y − η)² for "gaussian".
     l1_ratio : float

@@ -37,12 +37,13 @@ class Settings:
         checks.check_choice(self.convention, "convention", CONVENTIONS)
         if self.convention != "sklearn" and self.family != "gaussian":
             raise ValueError(f"convention={self.convention!r} applies only to least squares")
-        checks.check_count(self.max_iter, "max_iter")
+        max_iter = checks.check_count(self.max_iter, "max_iter")
         if self.eps is not None and not 0 < checks.check_number(self.eps, "eps", 0, 1) < 1:
             raise ValueError(f"eps must lie strictly between 0 and 1, not {self.eps!r}")
         for name in ("fit_intercept", "standardize"):
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}")
+        object.__setattr__(self, "max_iter", min(max_iter, 2**62))  # kernels count in 64 bits
         object.__setattr__(self, "tol", checks.check_number(self.tol, "tol"))
         object.__setattr__(self, "l1_ratio", checks.check_number(self.l1_ratio, "l1_ratio", 0, 1))
         object.__setattr__(self, "alphas", _count_or_descending(self.alphas))

@@ -71,6 +71,7 @@ def malformed(**parts):
         ({"l1_ratio": 1.5}, "l1_ratio must be .* from 0 to 1"),
         ({"eps": 1}, "eps"),
         ({"tol": -1}, "tol"),
+        ({"tol": 10**400}, "tol must be a finite"),
         ({"max_iter": 0}, "max_iter"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"standardize": "no"}, "True or False"),
