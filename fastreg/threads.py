@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from itertools import pairwise
 from numbers import Integral
@@ -31,6 +31,7 @@ class _Process:
     def __init__(self) -> None:
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="fastreg")
         self.lock = threading.Lock()
+        self.warnings_lock = threading.RLock()
         self.blas_holders = 0
         self.changed_limits: Limits = []
 
@@ -145,6 +146,11 @@ def _serial_in_this_thread() -> Iterator[None]:
         yield
     finally:
         blas.set(changed)
+
+
+def warnings_lock() -> AbstractContextManager[bool]:
+    """Held by calls that catch warnings: two that overlap would restore the wrong filters."""
+    return _process.warnings_lock
 
 
 def thread_map(

@@ -12,6 +12,7 @@ import threading
 import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import distributed
 import joblib
@@ -139,6 +140,16 @@ def test_estimators_and_optimisers_leave_nothing_behind():
     optimiser.step(np.full(10**6, 1e-300))
     with pytest.raises(ValueError, match="NaN"):
         fastreg.fit_path(X * np.nan, y)
+    assert process_state() == before
+
+
+def test_diagnoses_beside_other_fits_leave_nothing_behind():
+    X, y = make_data(60, 2)
+    diagnose = partial(fastreg.diagnose, fastreg.Ridge(), X, y, cv=2)
+    wanted, before = diagnose().probe_loss, process_state()
+    with ThreadPoolExecutor(4) as pool:
+        futures = [pool.submit(call) for call in [partial(job, "cv"), diagnose] * 4]
+    assert {future.result().probe_loss for future in futures[1::2]} == {wanted}
     assert process_state() == before
 
 

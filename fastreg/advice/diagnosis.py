@@ -14,6 +14,7 @@ from fastreg.advice.task import Task
 from fastreg.advice.trials import deal, learning_curve
 from fastreg.selection.dealing import as_seed
 from fastreg.selection.splitting import as_indexable
+from fastreg.threads import warnings_lock
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +88,11 @@ def diagnose(
     """
     X = as_indexable(X, "X")
     task = Task.of(estimator, y, X.shape[0] if sparse.issparse(X) else len(X))
-    folds = deal(X, task, cv, groups, as_seed(random_state))
-    curve = learning_curve(estimator, X, task, folds)
+    with warnings_lock():
+        folds = deal(X, task, cv, groups, as_seed(random_state))
+        curve = learning_curve(estimator, X, task, folds)
+        probes = run_probes(X, task, folds, curve[-1].fitted)
     constant = [task.losses(task.constant(training), validation) for training, validation in folds]
-    probes = run_probes(X, task, folds, curve[-1].fitted)
     evidence = Evidence(task, curve, Probe("a constant", constant), probes)
     return Diagnosis(
         verdict=evidence.verdict,

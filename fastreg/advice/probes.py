@@ -16,7 +16,7 @@ from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from fastreg._types import Array
 from fastreg.advice.task import Task
@@ -58,7 +58,9 @@ def run_probes(X: Any, task: Task, folds: list[Fold], fitted: list[Any]) -> dict
     ]
     probes: dict[str, Probe] = {}
     # OpenMP's threads spin while they wait, which on a busy machine costs more than they save.
-    with warnings.catch_warnings(action="ignore"), threadpool_limits(1, "openmp"):
+    # threadpool_limits would also put back BLAS's limit, which another fit may be holding now.
+    openmp = ThreadpoolController().select(user_api="openmp")
+    with warnings.catch_warnings(action="ignore"), openmp.limit(limits=1):
         try:
             samples = [_sample(X, task, *pair) for pair in zip(folds, fitted, strict=True)]
         except (TypeError, ValueError):
@@ -133,6 +135,7 @@ def _trees(task: Task, sample: _Sample) -> Iterable[Array]:
         "max_bins": 63,
         "min_samples_leaf": int(np.clip(len(y) // 20, 3, 20)),
         "early_stopping": False,
+        "random_state": 0,  # None would draw from NumPy's global state
     }
     if task.classes is None:
         loss = "poisson" if task.family == "poisson" else "squared_error"
