@@ -11,11 +11,12 @@ from scipy.special import kl_div, log_softmax
 from fastreg._types import Array
 from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.rows import Rows
-from fastreg.model.model import CLASS_FAMILIES, Model, mean_response
+from fastreg.model.model import Model, mean_response
 from fastreg.selection.dealing import Holdout
 from fastreg.selection.folds import Partition
 from fastreg.selection.scores import Coefficients
 from fastreg.selection.validator import CrossValidator
+from fastreg.solvers.families import CLASS_FAMILIES
 from fastreg.solvers.problem import Fit
 from fastreg.solvers.settings import Settings
 

@@ -17,7 +17,8 @@ from fastreg.data.tables.errors import listing, show
 from fastreg.data.tables.files import find_files
 from fastreg.data.tables.scan import Scan, scan
 from fastreg.model.file import class_name, save_model, to_json
-from fastreg.model.model import CLASS_FAMILIES, Model
+from fastreg.model.model import Model
+from fastreg.solvers.families import CLASS_FAMILIES
 from fastreg.threads import thread_count
 
 

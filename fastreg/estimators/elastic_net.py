@@ -20,7 +20,9 @@ class ElasticNet(LinearRegressor):
     Parameters
     ----------
     alpha : float
+        The penalty's strength.
     l1_ratio : float
+        The share of the penalty that is L1: 1 is the lasso and 0 is ridge.
     positive : bool
         Keep every coefficient at or above zero.
     warm_start : bool

@@ -12,6 +12,7 @@ from fastreg.data.rows import Rows
 from fastreg.errors import warn
 from fastreg.estimators.base import ConvergenceWarning, LinearEstimator
 from fastreg.selection.dealing import as_seed
+from fastreg.selection.splitting import take_evenly
 from fastreg.solvers.descent import Descent, Record, without
 from fastreg.solvers.descent_options import DescentOptions
 
@@ -125,4 +126,4 @@ def _hold_out(rows: Rows, fraction: float, stratify: bool, seed: int) -> Array:
     if stratify:
         order = order[np.argsort(rows.y[order], kind="stable")]
     count = int(np.clip(round(fraction * len(order)), 1, len(order) - 1))
-    return np.sort(order[(2 * np.arange(count) + 1) * len(order) // (2 * count)])
+    return np.sort(take_evenly(order, count)[1])

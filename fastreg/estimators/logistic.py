@@ -61,6 +61,7 @@ class LogisticRegression(Logistic):
     C : float
         Smaller is a stronger penalty, and inf is none.
     l1_ratio : float
+        The share of the penalty that is L1: 1 is the lasso and 0 is ridge.
     class_weight : dict or "balanced", optional
         Multiplies each row's weight by its class's. "balanced" gives classes equal totals.
     warm_start : bool

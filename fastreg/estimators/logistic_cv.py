@@ -29,6 +29,7 @@ class LogisticRegressionCV(Logistic):
     Cs : int or array
         The values, or how many to space evenly in log from 1e-4 to 1e4. Ties go to the smaller.
     l1_ratios : list of float
+        All are tried on the same folds.
     cv, shuffle, random_state
         As in `cv_path`. None is five stratified folds.
     rule : {"min", "1se"}

@@ -21,7 +21,9 @@ class PoissonRegressor(RegressorMixin, LinearEstimator):
     Parameters
     ----------
     alpha : float
+        The penalty's strength.
     l1_ratio : float
+        The share of the penalty that is L1: 1 is the lasso and 0 is ridge.
     warm_start : bool
         Start from the last fit's coefficients.
     fit_intercept, standardize, penalty_factor, bounds, tol, max_iter, n_jobs

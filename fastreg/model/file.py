@@ -11,8 +11,10 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.data import checks
 from fastreg.data.schema import MAX_DEGREE, Input, Schema, Term
-from fastreg.model.model import CLASS_FAMILIES, FAMILIES, Model
+from fastreg.model.model import Model
 from fastreg.model.output import whole_file
+from fastreg.solvers.families import CLASS_FAMILIES, FAMILIES
+from fastreg.solvers.settings import CONVENTIONS
 
 FORMAT_VERSION = 1
 MAX_BYTES = 2**28
@@ -51,6 +53,10 @@ def save_model(model_or_estimator: Any, path: str | os.PathLike[str]) -> None:
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that `save_model` or ``fastreg fit`` wrote. Nothing in the file is ever run.
+
+    Parameters
+    ----------
+    path : str or path
 
     Raises
     ------
@@ -226,9 +232,7 @@ def _read_model(document: Any) -> Model:
         classes=classes,
         alpha=setting("alpha", np.inf),
         l1_ratio=setting("l1_ratio", 1),
-        convention=checks.check_choice(
-            _get(document, "convention"), "convention", ("sklearn", "mse")
-        ),
+        convention=checks.check_choice(_get(document, "convention"), "convention", CONVENTIONS),
         rows=checks.check_count(_get(document, "rows"), "rows", 0),
         details=_get(document, "details", dict),
     )

@@ -6,23 +6,20 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csc_array
+from scipy.special import expit, softmax
 
 from fastreg._types import Array
 from fastreg.data import checks
 from fastreg.data.intake import predict_lazily
 from fastreg.data.schema import Schema
 
-FAMILIES = ("gaussian", "binomial", "multinomial", "poisson")
-CLASS_FAMILIES = ("binomial", "multinomial")
-
 
 def mean_response(family: str, eta: Array) -> Array:
     """The inverse link of linear predictors, which for "multinomial" have classes last."""
     if family == "binomial":
-        return np.exp(-np.logaddexp(0, -eta))
+        return expit(eta)
     if family == "multinomial":
-        odds = np.exp(eta - eta.max(axis=-1, keepdims=True))
-        return odds / odds.sum(axis=-1, keepdims=True)
+        return softmax(eta, axis=-1)
     return np.exp(eta) if family == "poisson" else eta
 
 

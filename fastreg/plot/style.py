@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from fastreg._types import Array
 
 COLOURS = ("#1f6fb2", "#d95f02", "#14896b", "#b5408b", "#6a51a3", "#a07800", "#1599b0", "#8c564b")
-BLUE, ORANGE, GREEN = COLOURS[:3]
+BLUE, ORANGE = COLOURS[:2]
 INK, GREY, FAINT = "#22272e", "#6b7480", "#c9ced6"
 # Makes Matplotlib show a user's text as written, dollar signs included.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

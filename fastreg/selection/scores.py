@@ -12,8 +12,8 @@ from fastreg.data import checks
 from fastreg.data.dataset import Dataset, InMemory
 from fastreg.data.moments import Moments
 from fastreg.data.rows import Rows
-from fastreg.model.model import CLASS_FAMILIES, mean_response
-from fastreg.solvers.families import FAMILIES
+from fastreg.model.model import mean_response
+from fastreg.solvers.families import CLASS_FAMILIES, FAMILIES
 from fastreg.solvers.problem import Fit
 
 SCORES = ("deviance", "mse", "mae", "misclassification", "auc")

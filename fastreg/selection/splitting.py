@@ -64,8 +64,8 @@ def split(
     order = np.random.default_rng(as_seed(random_state)).permutation(n_rows)
     if stratify:
         order = order[checks.as_labels(y, n_rows)[1][order].argsort(kind="stable")]
-    train, held = _take_evenly(order, n_validation + n_test)
-    parts = map(np.sort, (train, *_take_evenly(held, n_test)))
+    train, held = take_evenly(order, n_validation + n_test)
+    parts = map(np.sort, (train, *take_evenly(held, n_test)))
     return Split(*((take_rows(X, which), take_rows(y, which)) for which in parts))
 
 
@@ -76,7 +76,7 @@ def _size(share: Any, name: str, n_rows: int) -> int:
     return size
 
 
-def _take_evenly(order: Array, count: int) -> tuple[Array, Array]:
+def take_evenly(order: Array, count: int) -> tuple[Array, Array]:
     """What is left of ``order``, and ``count`` evenly spaced entries, so each run has its share."""
     places = (2 * np.arange(count) + 1) * len(order) // max(2 * count, 1)
     return np.delete(order, places), order[places]

@@ -141,3 +141,4 @@ FAMILIES: dict[str, Family] = {
     "multinomial": Multinomial(),
     "poisson": Poisson(),
 }
+CLASS_FAMILIES = ("binomial", "multinomial")

@@ -9,7 +9,7 @@ import numpy as np
 from fastreg._types import Array
 from fastreg.data import checks
 from fastreg.data.checks import Names
-from fastreg.solvers.families import FAMILIES
+from fastreg.solvers.families import CLASS_FAMILIES, FAMILIES
 
 # What each convention's objective is, as a multiple of the ½·MSE form that the solvers minimise.
 CONVENTIONS = {"sklearn": 1.0, "mse": 2.0}
@@ -51,7 +51,7 @@ class Settings:
     @property
     def classifies(self) -> bool:
         """Whether the targets are classes."""
-        return self.family in ("binomial", "multinomial")
+        return self.family in CLASS_FAMILIES
 
     @property
     def n_alphas(self) -> int:
