@@ -164,3 +164,11 @@ def test_overflow_names_the_column(store, rng):
     X[5, 2] = -1e200
     with pytest.raises(ValueError, match=r"overflow.* 1e\+200, in column 2"):
         fit_path(store(X), X[:, 0])
+
+
+def test_a_frame_of_sparse_columns_predicts_as_it_fits(rng):
+    pd = pytest.importorskip("pandas")
+    X = rng.standard_normal((20, 2)) * (rng.random((20, 2)) < 0.5)
+    frame = pd.DataFrame(X, columns=["a", "b"]).astype(pd.SparseDtype(float, 0.0))
+    path = fit_path(frame, X @ [1, 2], alphas=[0.0])
+    assert np.allclose(path.predict(frame)[:, 0], X @ [1, 2])

@@ -187,6 +187,8 @@ def read_column(table: Any, wanted: Input) -> Array:
         raise ValueError(
             f"X has no column {wanted.name!r}: {suggest(wanted.name, names)}"
         ) from None
+    if hasattr(column, "sparse"):  # Arrow cannot read pandas' sparse columns
+        column = column.sparse.to_dense()
     try:
         if not isinstance(column, pa.Array | pa.ChunkedArray):
             column = column.to_arrow() if hasattr(column, "to_arrow") else pa.array(column)
