@@ -1,16 +1,21 @@
 """Dense storage: float32 or float64, in either order, read where it lies."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from operator import iadd
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from fastreg._types import Array
+from fastreg.data.lanes import multiply_in_lanes
 from fastreg.data.matrix import PARALLEL_WORK, Columns, Matrix
-from fastreg.kernels import dense
+from fastreg.kernels import dense, narrow
 from fastreg.threads import even_slices, thread_map
+
+# For this many vectors, and a matrix of this many values, `narrow` is quicker than BLAS.
+NARROW = range(2, 17)
+LEAST_FOR_NARROW = 200_000
 
 
 class DenseColumns(Columns):
@@ -23,11 +28,11 @@ class DenseColumns(Columns):
             self.origin = origin
 
     def combine(self, coefs: Array) -> Array:
-        out = coefs @ self.array.T
+        out = _multiply(coefs, self.array.T)
         return out - (coefs @ self.origin)[:, None] if self._is_view else out
 
     def correlate(self, vectors: Array) -> Array:
-        out = vectors @ self.array
+        out = _multiply(vectors, self.array)
         return out - vectors.sum(axis=1)[:, None] * self.origin if self._is_view else out
 
     def gram(self, weights: Array) -> Array:
@@ -64,10 +69,7 @@ class DenseMatrix(Matrix):
             array = array.copy()
         self.source, self.shape, self.n_stored = array, array.shape, array.size
         self._by_column = _has_contiguous_rows(array.T)
-        lines = array.T if self._by_column else array
-        self._stride = lines.strides[0] // array.itemsize
-        span = (len(lines) - 1) * self._stride + lines.shape[1] if array.size else 0
-        self._values = as_strided(array, (span,), (array.itemsize,), writeable=False)
+        self._values, self._stride = _flatten(array.T if self._by_column else array)
 
     def row(self, i: int) -> Array:
         return self.source[i].astype(np.float64)
@@ -111,6 +113,24 @@ class DenseMatrix(Matrix):
         else:
             values = self._values[part.start :]
             dense.sum_across_rows(values, self._stride, origin, weights, vector, out)
+
+
+def _multiply(vectors: Array, matrix: Array) -> Array:
+    """``vectors @ matrix``, for float64 values whose rows or columns are contiguous."""
+    if len(vectors) not in NARROW or matrix.size < LEAST_FOR_NARROW:
+        return vectors @ matrix
+    if _has_contiguous_rows(matrix.T):
+        kernel = partial(narrow.multiply_along, *_flatten(matrix.T))
+    else:
+        kernel = partial(narrow.multiply_across, *_flatten(matrix))
+    return multiply_in_lanes(kernel, vectors, matrix.shape[1])
+
+
+def _flatten(lines: Array) -> tuple[Array, int]:
+    """All the memory that some contiguous rows span, and the stride between them."""
+    stride = lines.strides[0] // lines.itemsize
+    span = (len(lines) - 1) * stride + lines.shape[1] if lines.size else 0
+    return as_strided(lines, (span,), (lines.itemsize,), writeable=False), stride
 
 
 def _has_contiguous_rows(array: Array) -> bool:

@@ -1,6 +1,7 @@
 """Sparse storage: CSC, centred implicitly so that it stays sparse."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from math import prod
 from typing import Any
@@ -10,6 +11,7 @@ from scipy.sparse import csc_array
 
 from fastreg._types import Array
 from fastreg.caching import cached_property
+from fastreg.data.lanes import in_lanes, multiply_in_lanes
 from fastreg.data.matrix import PARALLEL_WORK, Columns, Matrix
 from fastreg.kernels import sparse
 from fastreg.kernels.dense import mirror
@@ -40,26 +42,11 @@ def _from_column(matrix: Compressed, start: int) -> Compressed:
     return matrix._replace(starts=matrix.starts[start:])
 
 
-def _blank_lanes(count: int, length: int) -> Array:
-    """Room for vectors side by side, to share each read of a matrix: (groups, length, `LANES`)."""
-    shape = -(-count // LANES), length, LANES
-    room = np.zeros(prod(shape) + LANES)
-    start = -room.ctypes.data // room.itemsize % LANES  # each row fills one cache line
-    return room[start : start + prod(shape)].reshape(shape)
-
-
-def _in_lanes(vectors: Array) -> Array:
-    groups = _blank_lanes(*vectors.shape)
-    for group, first in zip(groups, range(0, len(vectors), LANES), strict=True):
-        group[:, : len(vectors) - first] = vectors[first : first + LANES].T
-    return groups
-
-
 def _multiplier(matrix: Compressed, vectors: Array) -> Callable[[slice], Array]:
     """As `Matrix.multiplier`."""
     kernel: Callable[..., None] = sparse.multiply_transposed_lanes
     if len(vectors) > 1:
-        groups, width = _in_lanes(vectors), [LANES]
+        groups, width = in_lanes(vectors), [LANES]
     else:
         groups, width, kernel = np.ascontiguousarray(vectors), [], sparse.multiply_transposed
 
@@ -85,11 +72,8 @@ class SparseColumns(Columns):
             out = np.repeat(-shifts, self.shape[0], axis=1)
             sparse.multiply(self.stored, np.ascontiguousarray(coefs[0]), out[0])
             return out
-        out = np.empty((len(coefs), self.shape[0]))
-        for first, group in zip(range(0, len(coefs), LANES), _in_lanes(coefs), strict=True):
-            run, (sums,) = slice(first, first + LANES), _blank_lanes(LANES, self.shape[0])
-            sparse.multiply_lanes(self.stored, group, sums)
-            np.subtract(sums.T[: len(out[run])], shifts[run], out=out[run])
+        out = multiply_in_lanes(partial(sparse.multiply_lanes, self.stored), coefs, self.shape[0])
+        out -= shifts
         return out
 
     def correlate(self, vectors: Array) -> Array:

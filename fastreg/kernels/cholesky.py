@@ -99,21 +99,37 @@ def extend(factor: Factor, gram: Array, size: int) -> None:
 
 
 @kernel
+def _rotate(cosine: float, sine: float, carried: float, entry: float) -> tuple[float, float]:
+    return cosine * carried + sine * entry, cosine * entry - sine * carried
+
+
+@kernel
 def remove(factor: Factor, place: int, cosines: Array, sines: Array) -> None:
     """Take out the member at ``place``, and rotate the rows below back into a triangle."""
-    for i in range(place + 1, factor.size[0]):
-        row, target = _row(factor.packed, i), _row(factor.packed, i - 1)
-        for k in range(place):
-            target[k] = row[k]
-        carried = row[place]
-        entries, rotated = row[place + 1 :], target[place:]
-        last = i - place - 1
-        for k in range(last):
-            rotated[k] = cosines[k] * carried + sines[k] * entries[k]
-            carried = cosines[k] * entries[k] - sines[k] * carried
-        length = np.sqrt(carried**2 + entries[last] ** 2)
-        cosines[last], sines[last], rotated[last] = carried / length, entries[last] / length, length
-        factor.members[i - 1], factor.ridge[i - 1] = factor.members[i], factor.ridge[i]
+    packed, size = factor.packed, factor.size[0]
+    for start in range(place + 1, size, 4):
+        stop, done = min(start + 4, size), 0
+        if stop - start == 4:  # each row is a chain of waits, so four go side by side
+            a, b = _row(packed, start)[place:], _row(packed, start + 1)[place:]
+            c, d = _row(packed, start + 2)[place:], _row(packed, start + 3)[place:]
+            wa, wb, wc, wd, done = a[0], b[0], c[0], d[0], start - place - 1
+            for k in range(done):
+                a[k], wa = _rotate(cosines[k], sines[k], wa, a[k + 1])
+                b[k], wb = _rotate(cosines[k], sines[k], wb, b[k + 1])
+                c[k], wc = _rotate(cosines[k], sines[k], wc, c[k + 1])
+                d[k], wd = _rotate(cosines[k], sines[k], wd, d[k + 1])
+            a[done], b[done], c[done], d[done] = wa, wb, wc, wd
+        for i in range(start, stop):
+            row, target = _row(packed, i), _row(packed, i - 1)
+            tail, last = row[place:], i - place - 1
+            for k in range(done, last):
+                tail[k], tail[k + 1] = _rotate(cosines[k], sines[k], tail[k], tail[k + 1])
+            length = np.sqrt(tail[last] ** 2 + tail[last + 1] ** 2)
+            cosines[last], sines[last] = tail[last] / length, tail[last + 1] / length
+            tail[last] = length
+            for k in range(i):
+                target[k] = row[k]
+            factor.members[i - 1], factor.ridge[i - 1] = factor.members[i], factor.ridge[i]
     factor.size[0] -= 1
 
 

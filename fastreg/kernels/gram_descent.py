@@ -14,8 +14,9 @@ from fastreg.kernels.penalty import Penalty, balanced_pull, coordinate_minimum, 
 
 # Rows of the scratch array.
 _RIGHT, _STEP, _RESIDUAL, _SEARCH, _IMAGE, _SOLVED, _BEFORE, _MARKS, SCRATCH_ROWS = range(9)
-# Entries of the ledger: work done on a cheap method since its dear alternative last ran.
-_SWEEP_WORK, _STALE_SOLVES, LEDGER_SIZE = range(3)
+# Entries of the ledger: work done on a cheap method since its dear alternative last ran, and
+# work done in this call.
+_SWEEP_WORK, _STALE_SOLVES, _CALL_WORK, LEDGER_SIZE = range(4)
 # A kernel returns after about this many multiplications, so that Ctrl-C is seen.
 _WORK_PER_CALL = 5e8
 
@@ -25,6 +26,24 @@ def _move(gram: Array, pulls: Array, j: int, change: float) -> None:
     row = gram[j]
     for k in range(len(pulls)):
         pulls[k] -= change * row[k]
+
+
+@kernel
+def _move_all(gram: Array, pulls: Array, coefs: Array, before: Array) -> None:
+    """`_move` for every coefficient that has changed, reading two rows at a time."""
+    held = -1
+    for j in range(len(coefs)):
+        if coefs[j] == before[j]:
+            continue
+        if held < 0:
+            held = j
+            continue
+        row, change = gram[j], coefs[j] - before[j]
+        other, other_change, held = gram[held], coefs[held] - before[held], -1
+        for k in range(len(pulls)):
+            pulls[k] -= change * row[k] + other_change * other[k]
+    if held >= 0:
+        _move(gram, pulls, held, coefs[held] - before[held])
 
 
 @kernel
@@ -194,9 +213,9 @@ def _newton(
         support += is_smooth
         changes += is_smooth != is_member[j]
         is_member[j] -= is_smooth  # −1 marks a newcomer
-    if changes * support**2 / 6 > ledger[_SWEEP_WORK] + 8 * support * len(coefs) + 1e6:
+    # A change takes about support²/6 multiplications, each a quarter as dear as one of a sweep's.
+    if changes * support**2 / 24 > ledger[_SWEEP_WORK] + 8 * support * len(coefs) + 1e6:
         return False
-    ledger[_SWEEP_WORK] = 0
 
     _drop_stopped(factor, coefs, penalty, alpha, scratch)
     size = factor.size[0]
@@ -206,15 +225,23 @@ def _newton(
         if is_member[j] < 0:
             factor.members[size], factor.ridge[size] = j, own[1]
             size += 1
-    cholesky.extend(factor, gram, size)
+    # A large factor is built over several rounds.
+    cube = factor.size[0] ** 3
+    reached = min(size, int((cube + 48 * _WORK_PER_CALL) ** (1 / 3)))
+    ledger[_CALL_WORK] += (reached**3 - cube) / 24
+    cholesky.extend(factor, gram, reached)
+    if reached < size:
+        return False
+    ledger[_SWEEP_WORK] = 0
     for _ in range(1 + int(_WORK_PER_CALL / (4 * size**2 + 1))):
-        ledger[_STALE_SOLVES] += _newton_direction(factor, penalty, alpha, target, scratch)
+        solves = _newton_direction(factor, penalty, alpha, target, scratch)
+        ledger[_STALE_SOLVES] += solves
+        ledger[_CALL_WORK] += (1 + solves) * size**2
         if _take_step(gram, factor, coefs, penalty, alpha, scratch):
             break
         _drop_stopped(factor, coefs, penalty, alpha, scratch)
-    for j in range(len(coefs)):
-        if coefs[j] != before[j]:
-            _move(gram, pulls, j, coefs[j] - before[j])
+    ledger[_CALL_WORK] += (size - factor.size[0]) * size**2
+    _move_all(gram, pulls, coefs, before)
     return True
 
 
@@ -239,8 +266,8 @@ def minimise(
     A state is a row of coefficients and one of pulls. On a path, each starts where the last ended.
     A search also ends when rounding allows no better. Returns how many have ended.
     """
-    previous, work = np.inf, 0.0
-    while k < len(alphas) and work < _WORK_PER_CALL:
+    previous, ledger[_CALL_WORK] = np.inf, 0.0
+    while k < len(alphas) and ledger[_CALL_WORK] < _WORK_PER_CALL:
         coefs, pulls, alpha, target = states[k, 0], states[k, 1], alphas[k], targets[k]
         if is_path and k and not rounds[k]:
             for j in range(len(coefs)):
@@ -250,7 +277,7 @@ def minimise(
         moved = _sweep(gram, coefs, pulls, penalty, alpha, solved)
         if not solved:
             ledger[_SWEEP_WORK] += moved * len(coefs)
-        work += (moved + 3 * solved * factor.size[0]) * len(coefs)
+        ledger[_CALL_WORK] += (moved + 3 * solved * factor.size[0]) * len(coefs)
         excess, diagonal = scratch[_RIGHT], scratch[_STEP]
         for j in range(len(coefs)):
             excess[j] = pulls[j] - balanced_pull(coefs[j], pulls[j], *term(penalty, j, alpha))

@@ -1,0 +1,35 @@
+"""Laying vectors side by side, so that they share each read of a matrix."""
+
+from collections.abc import Callable
+from math import prod
+
+import numpy as np
+
+from fastreg._types import Array
+from fastreg.kernels.lanes import LANES
+
+
+def blank_lanes(count: int, length: int) -> Array:
+    """Zeros for ``count`` vectors, of shape (groups, length, `LANES`)."""
+    shape = -(-count // LANES), length, LANES
+    room = np.zeros(prod(shape) + LANES)
+    start = -room.ctypes.data // room.itemsize % LANES  # each row fills one cache line
+    return room[start : start + prod(shape)].reshape(shape)
+
+
+def in_lanes(vectors: Array) -> Array:
+    """The rows of ``vectors``, laid out as in `blank_lanes`."""
+    groups = blank_lanes(*vectors.shape)
+    for group, first in zip(groups, range(0, len(vectors), LANES), strict=True):
+        group[:, : len(vectors) - first] = vectors[first : first + LANES].T
+    return groups
+
+
+def multiply_in_lanes(kernel: Callable[[Array, Array], None], vectors: Array, length: int) -> Array:
+    """Products of this ``length``, which ``kernel(group, out)`` adds up for each group."""
+    out = np.empty((len(vectors), length))
+    for first, group in zip(range(0, len(vectors), LANES), in_lanes(vectors), strict=True):
+        (sums,) = blank_lanes(LANES, length)
+        kernel(group, sums)
+        out[first : first + LANES] = sums.T[: len(vectors) - first]
+    return out
