@@ -114,7 +114,7 @@ def admit(
     searches, states, facts, starts, trials = window
     live, stepping = np.empty(width, np.intp), np.empty(width, np.intp)
     n_live = n_stepping = last = 0
-    room = 2
+    room = max(2, width // 4)
     for k in range(len(searches)):
         search, fact = searches[k], facts[k]
         must_step = not search.halvings

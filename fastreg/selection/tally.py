@@ -15,12 +15,14 @@ from fastreg.threads import stop_if_abandoned
 
 # Fits that work on fewer values are mostly Python, and threads would only queue for its lock.
 THREADED_VALUES = 100_000
+THREADED_MOMENTS = 30_000
 
 
 def useful_threads(data: InMemory | Moments, threads: int) -> int:
     """How many separate fits to such data should run at once."""
-    values = data.scatter.size if isinstance(data, Moments) else data.rows.X.n_stored
-    return threads if values >= THREADED_VALUES else 1
+    if isinstance(data, Moments):
+        return threads if data.scatter.size >= THREADED_MOMENTS else 1
+    return threads if data.rows.X.n_stored >= THREADED_VALUES else 1
 
 
 @dataclass

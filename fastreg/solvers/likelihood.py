@@ -15,6 +15,8 @@ from fastreg.solvers.row_loss import RESCUE_GRAM, SMALL_GRAM, RowLoss
 HESSIANS = 4
 # Reading a value twice, for a product with the Hessian, takes as long as this many of its flops.
 PRODUCT_COST = 35
+# When X sits in cache, starting a batch costs more than screening a longer one.
+CACHED_VALUES, CACHED_BATCH = 2**20, 18
 
 
 class Likelihood(RowLoss):
@@ -35,6 +37,8 @@ class Likelihood(RowLoss):
     ) -> None:
         intercepts = family.first_intercepts(data)
         super().__init__(data, family, len(intercepts), means, norms, total_weight)
+        if isinstance(data, InMemory) and data.rows.X.n_stored < CACHED_VALUES:
+            self.batch_size = max(self.batch_size, CACHED_BATCH)
         self.restrict(Subproblem(NO_VARIABLES, Penalty(*[EMPTY] * 4), self.norms, 1.0, 1.0))
         self.null = self.measure((intercepts if fit_intercept else EMPTY)[None])
         if fit_intercept:

@@ -19,12 +19,16 @@ from fastreg.threads import stop_if_abandoned
 # A Hessian costs as much as one evaluation for every this many variables.
 VARIABLES_PER_EVALUATION = 8
 MAX_ROUNDS = 200
+# A pass over fewer values than this costs much the same for any number of alphas.
+FEW_VALUES = 20_000
 
 
 def _width(loss: RowLoss) -> int:
     """How many alphas advance together. The dearer a pass, the more it pays to guess far ahead."""
     if not loss.uses_gram:
         return 1  # each has its own Hessian anyway
+    if loss.rows.held and sum(part.n_stored for part in loss.rows.held[0]) < FEW_VALUES:
+        return 32
     return 8 if loss.screens else 20
 
 
@@ -87,8 +91,9 @@ class Newton:
 
     def _keep_rows(self, points: Points, is_kept: Array, places: Array) -> None:
         """Hold on to what the check of the other variables will need."""
+        kept = slice(None) if all(is_kept.tolist()) else is_kept
         for name in ("residuals", "all_pulls"):
             if (values := getattr(points, name)) is not None:
                 if getattr(self._found, name) is None:
                     setattr(self._found, name, np.empty((len(self._found), *values.shape[1:])))
-                getattr(self._found, name)[places[is_kept]] = values[is_kept]
+                getattr(self._found, name)[places[kept]] = values[kept]

@@ -227,5 +227,6 @@ class Problem:
         """What each row of coefficients adds to each output at the columns' means."""
         if self.n_outputs == 1:
             return coefs @ self.means[variables, None]
-        outputs, columns = np.divmod(variables, self.n_columns)
-        return coefs @ (self.means[columns, None] * np.eye(self.n_outputs)[outputs])
+        ends = variables.searchsorted(self.n_columns * np.arange(self.n_outputs + 1))
+        means = self.means[variables % self.n_columns]
+        return np.column_stack([coefs[:, a:b] @ means[a:b] for a, b in pairwise(ends)])

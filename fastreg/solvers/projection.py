@@ -29,10 +29,6 @@ def project(
     """
     facts, first, pinned = points.facts, points.n_intercepts, sub.pinned(pinned_at)
     excess = points.states[:, 1, :first]
-    if first == 1 and not len(pinned):
-        pulls, curvatures = np.abs(excess[:, 0]), hessians[:, 0, 0]
-        facts["decrement"], facts["is_long"] = pulls / np.sqrt(curvatures), 2 * pulls > curvatures
-        return
     facts["pinned_at"] = pinned_at
     scales = np.append(np.ones(first), sub.norms[pinned])
     for k, fact in enumerate(facts if len(scales) else ()):
@@ -49,6 +45,13 @@ def project(
         hessian = hessians[k] / np.outer(scales, scales)
         scaled_reach = reach / scales if len(reach) else reach
         fact["decrement"], fact["is_long"] = _step(hessian, scaled, rounding, scaled_reach)
+
+
+def project_intercept(points: Points, curvatures: Array) -> None:
+    """`project`, for one intercept and nothing pinned. Its curvature is the stiffness too."""
+    facts, pulls = points.facts, np.abs(points.states[:, 1, 0])
+    facts["decrement"], facts["is_long"] = pulls / np.sqrt(curvatures), pulls + pulls > curvatures
+    facts["stiffness"] = curvatures
 
 
 def _step(hessian: Array, excess: Array, rounding: float, reach: Array) -> tuple[float, bool]:

@@ -11,7 +11,7 @@ from fastreg.data.matrix import PARALLEL_WORK
 from fastreg.solvers.families import Family
 from fastreg.solvers.loss import Loss, Outside, all_outside
 from fastreg.solvers.point import EMPTY, Limits, Points, Subproblem
-from fastreg.solvers.projection import MAX_PINNED, project
+from fastreg.solvers.projection import MAX_PINNED, project, project_intercept
 from fastreg.solvers.screen import Screen, screen_for
 from fastreg.solvers.working_rows import (
     Fits,
@@ -156,6 +156,8 @@ class RowLoss(Loss):
         first, hessians = points.n_intercepts, EMPTY
         if sums.pinned_hessians is not None:
             hessians = sums.pinned_hessians / self.total_weight
+            if first == 1 and not len(self.sub.pinned(pinned_at)):
+                return project_intercept(points, hessians[:, 0, 0])
             points.facts["stiffness"] = sum(hessians[:, c, c] for c in range(first))
         reach = np.ones(first)
         if sums.pinned_reach:

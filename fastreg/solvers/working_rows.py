@@ -108,7 +108,7 @@ class Fits(NamedTuple):
 
 
 def _are_shared(parts: list[Columns]) -> bool:
-    return len(parts) > 1 and parts[0] is parts[-1]
+    return parts[0] is parts[-1]
 
 
 def combine(parts: list[Columns], runs: list[slice], coefs: Array) -> Array:

@@ -47,7 +47,8 @@ class WorkingSet:
         if self._whole is not None:
             batch = alphas[:100]
             return batch if batch[-1] > 0 or batch[0] == 0 else batch[batch > 0]
-        batch = alphas[: self._loss.batch_size]
+        n_batches = -(-len(alphas) // self._loss.batch_size)
+        batch = alphas[: -(-len(alphas) // n_batches)]  # a short one would cost nearly as much
         return batch[batch >= BATCH_SPAN * batch[0]]
 
     def including(self, *variables: Array) -> Array:

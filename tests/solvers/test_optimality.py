@@ -201,4 +201,4 @@ def test_many_classes_share_their_columns_and_hold_no_hessian(density):
     path = fit_path(X, y, alphas=[0.1], tol=1e-12, **options)
     assert path.converged.all() and Oracle(X, y, **options).violation(path) < 1e-5
     peak = allocated_bytes(lambda: fit_path(X, y, alphas=[0.1], **options))
-    assert peak < 200 * path.coefs.data.nbytes
+    assert peak < 100 * path.coefs.data.nbytes
