@@ -80,6 +80,8 @@ class Solver:
     def load(self, folder: Path, order: str | None = None) -> list[str]:
         """Hand over a saved problem, and learn the ways in which the solver can run it."""
         self._loaded = {"folder": str(folder), "order": order, "rehearse": self.name != "fastreg"}
+        if self.name == "glmnet":  # after a large problem, R can run small ones at a quarter speed
+            self.stop()
         if self._process is None:
             self._start()
         reply = self._ask("load", self._loaded)
