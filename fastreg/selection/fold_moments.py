@@ -79,16 +79,25 @@ class OnDemand(FoldMoments):
         return self._data.reduce(Moments.of_rows)
 
     def of(self, folds: range) -> Moments:
+        return self.of_each([folds])[0]
+
+    def of_each(self, runs: list[range]) -> list[Moments]:
+        """The moments of several runs of folds, with all their rows shared among the threads."""
         rows, threads = self._data.rows, self._data.threads
+        pieces = [(k, piece) for k, folds in enumerate(runs) for piece in self._pieces(folds)]
+
+        def summarise(share: slice) -> _ByFold:
+            return add_all(_ByFold({k: _summarise(rows, piece)}) for k, piece in pieces[share])
+
+        found = add_all(thread_map(summarise, even_slices(len(pieces), threads), threads))
+        return [found.moments[k] for k in range(len(runs))]
+
+    def _pieces(self, folds: range) -> list[Array]:
         members = np.sort(self._order[self._starts[folds.start] : self._starts[folds.stop]])
         # Any subset of sparse rows takes a reading of them all.
-        count = -(-len(members) // BLOCK_ROWS) if isinstance(rows.X, DenseMatrix) else 1
-        parts = even_slices(len(members), count + (count > 1) * (-count % threads))
-
-        def summarise_run(run: slice) -> Moments:
-            return add_all(_summarise(rows, members[part]) for part in parts[run])
-
-        return add_all(thread_map(summarise_run, even_slices(len(parts), threads), threads))
+        is_dense = isinstance(self._data.rows.X, DenseMatrix)
+        count = -(-len(members) // BLOCK_ROWS) if is_dense else 1
+        return [members[part] for part in even_slices(len(members), count)]
 
 
 def fold_moments(data: Dataset, folds: Partition) -> FoldMoments | None:
@@ -100,7 +109,7 @@ def fold_moments(data: Dataset, folds: Partition) -> FoldMoments | None:
         if folds.count > ALWAYS_HELD and not (is_small and folds.count <= data.n_rows // 10):
             return source
         data.count_pass()
-        return Held([source.of(range(k, k + 1)) for k in range(folds.count)])
+        return Held(source.of_each([range(k, k + 1) for k in range(folds.count)]))
     if size > HELD_FROM_BLOCKS:
         return None
     found = data.reduce(partial(_summarise_folds, folds)).moments

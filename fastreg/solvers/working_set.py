@@ -14,6 +14,9 @@ CANDIDATE = 0.9
 # A set takes on at most this many times √variables at once, or a share of its support, which
 # keeps its Gram matrix about as dear as a pass over X.
 ROOM = 1.75
+LEAST_ROOM = 50
+# When few variables are pulled in, the solution moves little, and few near misses will follow.
+MISSES_PER_NEWCOMER = 3
 
 
 class WorkingSet:
@@ -33,7 +36,7 @@ class WorkingSet:
         self._always = np.flatnonzero(is_free | (lower > 0) | (upper < 0))
         inverse = np.divide(1, l1, np.zeros(len(l1)), where=l1 > 0)
         self.limits = Limits(inverse * (upper > 0), inverse * (lower < 0))
-        self._room = max(int(min(ROOM * len(l1) ** 0.5, loss.most_newcomers)), 50)
+        self._room = max(int(min(ROOM * len(l1) ** 0.5, loss.most_newcomers)), LEAST_ROOM)
         assert loss.null.all_pulls is not None
         pulls = loss.null.all_pulls[0]
         self._history = [(float(self.limits.pressure(pulls).max()), pulls)]
@@ -89,7 +92,9 @@ class WorkingSet:
 
     def newcomers(self, variables: Array, worst: Array, points: Points) -> Array:
         """Which outside variables to add, given each one's largest pull over its threshold."""
-        near = worst > NEAR_MISS
+        near = (worst > NEAR_MISS).nonzero()[0]
+        most = LEAST_ROOM + MISSES_PER_NEWCOMER * int(np.count_nonzero(worst > 1))
+        near = near[np.argsort(worst[near])[-most:]]
         return self._strongest(variables[near], worst[near], points)
 
     def _strongest(self, variables: Array, scores: Array, points: Points) -> Array:
