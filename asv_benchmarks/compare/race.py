@@ -10,7 +10,7 @@ import numpy as np
 
 from ..problem import Problem
 from .referee import Referee
-from .solvers import Solver, SolverError
+from .solvers import UNSTEADY, Solver, SolverError
 
 ITERATIVE_TASKS = ("path", "cv", "lasso")
 # Tolerances are 10**-digits. A search opens on the loose side, where runs are cheap.
@@ -172,8 +172,10 @@ class Race:
         longest = max(LONG_CALL, self.budget)
         for solver in TURNS * solvers:
             name, entry = solver.name, entries[solver.name]
-            limit = longest if name == "fastreg" else min(CONTENDS * fastest, longest)
-            if times.get(name, np.inf) <= limit:
+            limit = np.inf if name == "fastreg" else CONTENDS * UNSTEADY.get(name, 1) * fastest
+            if times.get(name, np.inf) <= min(limit, longest):
+                if name in UNSTEADY:
+                    solver.load(self.folder)
                 sleep(SETTLE_SHARE * self.budget)
                 seconds = solver.run(entry.tol, entry.way, self.budget / TURNS, None) / calls
                 entries[name] = replace(entry, seconds=min(entry.seconds, seconds))

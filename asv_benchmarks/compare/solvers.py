@@ -24,6 +24,9 @@ REQUIREMENTS = {
 }
 PEERS = [*REQUIREMENTS, "glmnet"]
 
+# Some R processes run glmnet at a quarter of its speed, so it gets many fresh ones.
+UNSTEADY = {"glmnet": 4}
+
 
 class SolverError(Exception):
     """A solver cannot be installed, or its call failed."""
@@ -80,7 +83,7 @@ class Solver:
     def load(self, folder: Path, order: str | None = None) -> list[str]:
         """Hand over a saved problem, and learn the ways in which the solver can run it."""
         self._loaded = {"folder": str(folder), "order": order, "rehearse": self.name != "fastreg"}
-        if self.name == "glmnet":  # after a large problem, R can run small ones at a quarter speed
+        if self.name in UNSTEADY:
             self.stop()
         if self._process is None:
             self._start()
