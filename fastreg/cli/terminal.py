@@ -34,6 +34,7 @@ class Terminal(Listener):
         """Within the block, Python's warnings and Numba's compiling are told of in plain words."""
         with warnings.catch_warnings(), on_first_compile(lambda: self.note(COMPILING)):
             warnings.simplefilter("always", UserWarning)
+            warnings.simplefilter("ignore", DeprecationWarning)  # some are UserWarnings too
             warnings.showwarning = lambda message, *details: self.warn(_with_flags(message))
             try:
                 yield self
