@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastreg
 from fastreg import threads
+from fastreg.advice import probes
 from fastreg.data.dataset import InMemory
 from fastreg.kernels import gram_descent
 from fastreg.kernels.jit import kernel
@@ -140,6 +141,15 @@ def test_estimators_and_optimisers_leave_nothing_behind():
     optimiser.step(np.full(10**6, 1e-300))
     with pytest.raises(ValueError, match="NaN"):
         fastreg.fit_path(X * np.nan, y)
+    assert process_state() == before
+
+
+def test_a_probe_lets_another_thread_lift_the_limit_on_blas():
+    before, overlap = process_state(), threads.serial_blas()
+    with probes._serial_openmp(), ThreadPoolExecutor(1) as other:
+        with threads.serial_blas():
+            other.submit(overlap.__enter__).result()
+        other.submit(overlap.__exit__, None, None, None).result()
     assert process_state() == before
 
 

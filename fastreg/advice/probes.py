@@ -4,8 +4,8 @@ Each probe predicts at many strengths or stages, and is judged at the one that d
 """
 
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -57,10 +57,7 @@ def run_probes(X: Any, task: Task, folds: list[Fold], fitted: list[Any]) -> dict
         Fold(fold.training[:TRAINING_ROWS], fold.validation[:VALIDATION_ROWS]) for fold in folds
     ]
     probes: dict[str, Probe] = {}
-    # OpenMP's threads spin while they wait, which on a busy machine costs more than they save.
-    # threadpool_limits would also put back BLAS's limit, which another fit may be holding now.
-    openmp = ThreadpoolController().select(user_api="openmp")
-    with warnings.catch_warnings(action="ignore"), openmp.limit(limits=1):
+    with warnings.catch_warnings(action="ignore"), _serial_openmp():
         try:
             samples = [_sample(X, task, *pair) for pair in zip(folds, fitted, strict=True)]
         except (TypeError, ValueError):
@@ -142,3 +139,14 @@ def _trees(task: Task, sample: _Sample) -> Iterable[Array]:
         return HistGradientBoostingRegressor(loss=loss, **options).fit(X, y).staged_predict(held)
     trees = HistGradientBoostingClassifier(l2_regularization=1.0, **options).fit(X, y)
     return (task.for_all_classes(each, trees.classes_) for each in trees.staged_predict_proba(held))
+
+
+@contextmanager
+def _serial_openmp() -> Iterator[None]:
+    """OpenMP's threads spin while they wait, which on a busy machine costs more than they save."""
+    # Inside `with limit()` this thread would own BLAS's limit too, and no other could restore it.
+    limit = ThreadpoolController().select(user_api="openmp").limit(limits=1)
+    try:
+        yield
+    finally:
+        limit.restore_original_limits()
