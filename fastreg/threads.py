@@ -72,10 +72,10 @@ class _Blas:
         self._nothing = controller.select(user_api=[])
 
     def set(self, limits: Limits) -> None:
-        # threadpoolctl lets one thread at a time set OpenBLAS's limit, and ignores the others
-        # until that thread leaves a `with limit()` block.
         if not limits:
             return
+        # threadpoolctl lets one thread at a time set OpenBLAS's limit, and ignores the others
+        # until that thread leaves a `with limit()` block.
         with self._nothing.limit():
             for library, limit in limits:
                 library.set_num_threads(limit)

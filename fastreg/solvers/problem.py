@@ -24,6 +24,7 @@ from fastreg.solvers.ridge import solve as ridge
 from fastreg.solvers.ridge.system import System
 from fastreg.solvers.ridge.tasks import Tasks
 from fastreg.solvers.settings import Settings
+from fastreg.solvers.working_rows import Selection
 
 # The most columns for which moments are built unasked: 32 MiB in memory, and 128 MiB from blocks
 # or from very many sparse rows.
@@ -227,6 +228,5 @@ class Problem:
         """What each row of coefficients adds to each output at the columns' means."""
         if self.n_outputs == 1:
             return coefs @ self.means[variables, None]
-        ends = variables.searchsorted(self.n_columns * np.arange(self.n_outputs + 1))
-        means = self.means[variables % self.n_columns]
-        return np.column_stack([coefs[:, a:b] @ means[a:b] for a, b in pairwise(ends)])
+        chosen = Selection.of(variables, self.means[:-1], self.n_outputs, is_mild=False)
+        return np.column_stack([coefs[:, run] @ chosen.origin[run] for run in chosen.runs])

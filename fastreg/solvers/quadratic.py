@@ -11,6 +11,12 @@ from fastreg.solvers.point import Subproblem, Task
 from fastreg.threads import stop_if_abandoned
 
 
+def _locate(variables: Array, among: Array) -> tuple[Array, Array]:
+    """Each variable's place in a sorted set, and whether it is there."""
+    places = among.searchsorted(variables)
+    return places, np.append(among, -1)[places] == variables
+
+
 class Quadratic(ABC):
     """½·d′·H·d − pulls·d + penalty(coefs + d), minimised over d."""
 
@@ -35,8 +41,7 @@ class GramQuadratic(Quadratic):
 
         Returns the places of the new variables, whose rows the caller must `fill`.
         """
-        places = self.sub.variables.searchsorted(sub.variables)
-        is_kept = np.append(self.sub.variables, -1)[places] == sub.variables
+        places, is_kept = _locate(sub.variables, self.sub.variables)
         gram, size = self.gram, len(sub.variables)
         gather_square(gram.ravel(), len(gram), places[is_kept])
         gram.resize((size, size), refcheck=False)  # nothing else refers to it
@@ -50,8 +55,7 @@ class GramQuadratic(Quadratic):
 
     def _move_factor(self, sub: Subproblem) -> None:
         members = self.sub.variables[self._factor.members[: self._factor.size[0]]]
-        places = sub.variables.searchsorted(members)
-        is_kept = np.append(sub.variables, -1)[places] == members
+        places, is_kept = _locate(members, sub.variables)
         for place in np.flatnonzero(~is_kept)[::-1]:
             cholesky.remove(self._factor, place, *self._scratch[:2])
         if len(self.gram) > len(self._factor.members):

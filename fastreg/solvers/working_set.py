@@ -23,15 +23,15 @@ class WorkingSet:
     """Chooses sorted sets of variables from the history of their pulls."""
 
     def __init__(self, loss: Loss, penalty: Penalty) -> None:
-        self._loss, self._penalty, self._n_variables = loss, penalty, len(penalty.l1)
+        self._loss, self._n_variables = loss, len(penalty.l1)
         (movable,) = ((penalty.lower < penalty.upper) | (penalty.lower != 0)).nonzero()
         self._n_movable = len(movable)
         self._whole = movable if self._n_variables <= loss.whole_up_to else None
         if self._whole is None:
-            self._prepare_to_choose()
+            self._prepare_to_choose(loss, penalty)
 
-    def _prepare_to_choose(self) -> None:
-        loss, (l1, _, lower, upper) = self._loss, self._penalty
+    def _prepare_to_choose(self, loss: Loss, penalty: Penalty) -> None:
+        l1, _, lower, upper = penalty
         is_free = (l1 == 0) & (lower < upper)
         self._always = np.flatnonzero(is_free | (lower > 0) | (upper < 0))
         inverse = np.divide(1, l1, np.zeros(len(l1)), where=l1 > 0)
