@@ -59,6 +59,16 @@ class Inputs:
     def gram(self) -> Call:
         return partial(self.columns.gram, self.weights)
 
+    def in_place(self) -> Call:
+        which, gram = np.arange(self.p), np.empty((self.p, self.p))
+        columns = self.X.subset(slice(self.n // 8)).look_up(which, self.origin, self.weights)
+
+        def grow_and_evaluate() -> None:
+            columns.fill_gram_rows(which[::4].copy(), self.weights[: self.n // 8], gram)
+            columns.correlate(columns.combine(self.coefs))
+
+        return grow_and_evaluate
+
     def family(self, name: str) -> Call:
         eta = self.rng.standard_normal((BATCH, 3 if name == "multinomial" else 1, self.n))
         y = self.rng.integers(2, size=self.n).astype(float)
@@ -92,16 +102,16 @@ class Inputs:
 
     def outsiders(self) -> Call:
         facts = Points.at(np.ones(BATCH), self.sub.variables, self.coefs).facts
-        arguments = self.sub.variables, self.coefs, facts, self.sub.norms, self.penalty
+        arguments = self.coefs, facts, self.sub.norms, self.penalty
         return partial(gaps.weigh_outsiders, *arguments, np.empty(self.p))
 
     def screen(self, is_exact: bool) -> Call:
         products, each = self.rng.standard_normal((BATCH, 10 * self.n)), np.ones(BATCH)
-        columns = np.ones((6, 10 * self.n))
+        columns = *np.ones((5, 10 * self.n)), np.empty(10 * self.n, bool)
         if is_exact:
-            return partial(screening.exact_pressure, products, each, each, each, *columns)
-        mixes = np.ones((BATCH, 4))
-        return partial(screening.bound_pressure, products, mixes, each, each, *columns[1:])
+            return partial(screening.exact_pressure, products, each, each, each, 1.0, *columns)
+        cosines, mixes = products.astype(np.float32), np.ones((BATCH, 4))
+        return partial(screening.bound_pressure, cosines, mixes, each, each, *columns[1:])
 
     def formula(self, name: str, argument: float) -> Call:
         return partial(getattr(fastreg, name), self.vectors.ravel(), argument)
@@ -111,6 +121,7 @@ class Inputs:
 CASES: dict[str, tuple[Any, ...]] = {
     **{f"column-sums-{storage}": (storage, "column_sums") for storage in ("F", "C", "sparse")},
     **{f"take-{storage}": (storage, "take") for storage in ("F", "C", "sparse")},
+    **{f"panels-{storage}": (storage, "in_place") for storage in ("F", "C")},
     **{f"sparse-combine-{count}": ("sparse", "combine", count) for count in (1, BATCH)},
     **{f"sparse-correlate-{count}": ("sparse", "correlate", count) for count in (1, BATCH)},
     "sparse-gram": ("sparse", "gram"),

@@ -93,7 +93,9 @@ WORKLOADS = {
     ),
     "imdb": Workload("path", IMDB, "glmnet adelie celer skglm scikit-learn", 3),
     "cv-tall": Workload("cv", CV_TALL, "scikit-learn glmnet adelie", 25, eps=1e-3, limits=LEAN),
-    "cv-wide": Workload("cv", Dense(300, 10_000, 30), "glmnet adelie celer scikit-learn", 8),
+    "cv-wide": Workload(
+        "cv", Dense(300, 10_000, 30), "glmnet adelie celer scikit-learn", 8, limits=LEAN
+    ),
     "logistic-tall": Workload(
         "path", Dense(50_000, 200, 30), "adelie glmnet skglm", 5, eps=1e-3, settings=LOGISTIC
     ),

@@ -10,12 +10,14 @@ from numpy.lib.stride_tricks import as_strided
 from fastreg._types import Array
 from fastreg.data.lanes import multiply_in_lanes
 from fastreg.data.matrix import PARALLEL_WORK, Columns, Matrix
-from fastreg.kernels import dense, narrow
+from fastreg.kernels import dense, narrow, panels
 from fastreg.threads import even_slices, thread_map
 
 # For this many vectors, and a matrix of this many values, `narrow` is quicker than BLAS.
 NARROW = range(2, 17)
 LEAST_FOR_NARROW = 200_000
+# A panel of longer columns than this would not stay in cache.
+MOST_ROWS_IN_PLACE = 1024
 
 
 class DenseColumns(Columns):
@@ -42,7 +44,7 @@ class DenseColumns(Columns):
         # NumPy sees one array twice, and computes only a triangle.
         return reduce(iadd, thread_map(lambda part: part.T @ part, parts, threads))
 
-    def cross(self, other: "DenseColumns", weights: Array) -> Array:
+    def cross(self, other: Columns, weights: Array) -> Array:
         return other.correlate(self._scaled(weights).T)
 
     def _scaled(self, factors: Array) -> Array:
@@ -61,6 +63,40 @@ class DenseColumns(Columns):
         return self.array.T
 
 
+class ColumnsInPlace(Columns):
+    """Columns that each product reads afresh from the matrix, a panel at a time."""
+
+    def __init__(self, chosen: panels.Chosen, copy: Callable[[], DenseColumns], rows: int) -> None:
+        self._chosen, self._copy = chosen, copy
+        self.shape, self.n_stored = (rows, len(chosen.which)), rows * len(chosen.which)
+
+    def combine(self, coefs: Array) -> Array:
+        used, out = np.flatnonzero(coefs.any(axis=0)), np.empty((len(coefs), self.shape[0]))
+        panels.combine(self._chosen, used, coefs.take(used, axis=1), out)
+        return out
+
+    def correlate(self, vectors: Array) -> Array:
+        out = np.empty((len(vectors), self.shape[1]))
+        panels.correlate(self._chosen, np.ascontiguousarray(vectors), out)
+        return out
+
+    def fill_gram_rows(self, places: Array, weights: Array, gram: Array) -> None:
+        """Write the rows of `gram` at some places straight into a matrix."""
+        panels.fill_gram_rows(self._chosen, places, weights, gram)
+
+    def cross(self, other: Columns, weights: Array) -> Array:
+        return self._copy().cross(other, weights)
+
+    def gram(self, weights: Array) -> Array:
+        return self._copy().gram(weights)
+
+    def largest(self) -> Array:
+        return self._copy().largest()
+
+    def for_kernels(self) -> Array:
+        return self._copy().for_kernels()
+
+
 class DenseMatrix(Matrix):
     """A NumPy array or memory map. It is copied only if neither rows nor columns are contiguous."""
 
@@ -70,6 +106,7 @@ class DenseMatrix(Matrix):
         self.source, self.shape, self.n_stored = array, array.shape, array.size
         self._by_column = _has_contiguous_rows(array.T)
         self._values, self._stride = _flatten(array.T if self._by_column else array)
+        self.reads_in_place = len(array) <= MOST_ROWS_IN_PLACE
 
     def row(self, i: int) -> Array:
         return self.source[i].astype(np.float64)
@@ -92,6 +129,13 @@ class DenseMatrix(Matrix):
         if self.source.dtype != np.float64:
             return super().view(origin, weights)
         return DenseColumns(self.source, origin)
+
+    def look_up(self, which: Array, origin: Array, weights: Array) -> Columns:
+        copy = partial(self.take, which, origin, weights)
+        if not self.reads_in_place:
+            return copy()
+        chosen = panels.Chosen(self._values, self._stride, self._by_column, which, origin)
+        return ColumnsInPlace(chosen, copy, self.shape[0])
 
     def multiplier(self, vectors: Array) -> Callable[[slice], Array]:
         return lambda run: vectors @ self.source[:, run]

@@ -73,11 +73,14 @@ class Matrix(ABC):
         The values.
     n_stored : int
         How many values a pass over the matrix reads.
+    reads_in_place : bool
+        Whether `look_up` can do without a copy.
     """
 
     source: Any
     shape: tuple[int, int]
     n_stored: int
+    reads_in_place: bool = False
 
     @abstractmethod
     def row(self, i: int) -> Array:
@@ -94,6 +97,10 @@ class Matrix(ABC):
     def view(self, origin: Array, weights: Array) -> Columns:
         """`take` all columns, in place if possible. ``origin`` must not dwarf their spread."""
         return self.take(np.arange(self.shape[1]), origin, weights)
+
+    def look_up(self, which: Array, origin: Array, weights: Array) -> Columns:
+        """`take` columns for a few products, without a copy if the matrix `reads_in_place`."""
+        return self.take(which, origin, weights)
 
     @abstractmethod
     def multiplier(self, vectors: Array) -> Callable[[slice], Array]:

@@ -62,7 +62,7 @@ class RidgeBase(LinearRegressor):
 
     def _alpha_unit(self, problem: Problem) -> float:
         """The estimator's alpha as a multiple of `fit_path`'s."""
-        return problem.centre.weight if self.convention == "sklearn" else 1.0
+        return problem.weight if self.convention == "sklearn" else 1.0
 
     def _fit_targets(self, problem: Problem, alphas: Array, method: str) -> tuple[list[Fit], str]:
         """Each target's fit at its own alpha, and the method that gave them."""
@@ -80,7 +80,7 @@ class RidgeBase(LinearRegressor):
         self.coef_ = coefs[0] if len(fits) == 1 else coefs
         self.intercept_ = intercepts if y_ndim == 2 and self.fit_intercept else intercepts[0]
         alpha = alphas[0] / self._alpha_unit(problem)
-        self._describe("gaussian", alpha, 0.0, problem.centre.rows, self.convention)
+        self._describe("gaussian", alpha, 0.0, problem.n_rows, self.convention)
 
 
 class Ridge(RidgeBase):

@@ -190,7 +190,7 @@ class RidgeCV(RidgeBase):
     def _leave_one_out(
         self, problem: Problem, weights: Array, targets: Array, alphas: Array
     ) -> _Validation:
-        if problem.centre.rows < 2:
+        if problem.n_rows < 2:
             raise ValueError("leave-one-out needs at least 2 rows with weight, but X has 1 sample")
         residuals, error = leave_one_out(problem.system, alphas, self.convention == "sklearn")
         if not error <= TRUSTED_ERROR:

@@ -11,7 +11,7 @@ from fastreg.kernels.jit import kernel
 class Factor(NamedTuple):
     """L·L′ = gram[members, members] + diag(ridge) + jitter·diag(gram[members, members]).
 
-    The first ``size[0]`` entries of each array are in use.
+    The first ``size[0]`` members are in use. ``packed`` may have room for fewer than the others.
     """
 
     packed: Array  # the rows of L, end to end
@@ -21,19 +21,20 @@ class Factor(NamedTuple):
     jitter: Array
 
     @classmethod
-    def empty(cls, capacity: int) -> "Factor":
-        """A factor with no members, and room for ``capacity``."""
-        packed, members = np.empty(capacity * (capacity + 1) // 2), np.empty(capacity, np.intp)
+    def empty(cls, capacity: int, rows: int | None = None) -> "Factor":
+        """A factor with room to name ``capacity`` members, and for ``rows`` of L if fewer."""
+        rows = capacity if rows is None else min(rows, capacity)
+        packed, members = np.empty(rows * (rows + 1) // 2), np.empty(capacity, np.intp)
         return cls(packed, members, np.empty(capacity), np.zeros(1, np.intp), np.zeros(1))
 
-    def with_capacity(self, capacity: int) -> "Factor":
-        """A copy with room for ``capacity`` members."""
-        new, size = self.empty(capacity), self.size[0]
-        for target, source, used in zip(
-            new, self, (size * (size + 1) // 2, size, size, 1, 1), strict=True
-        ):
-            target[:used] = source[:used]
-        return new
+    def reserve_members(self, capacity: int) -> None:
+        """Make room to name so many members."""
+        for array in (self.members, self.ridge):
+            array.resize(capacity, refcheck=False)  # no view of a factor outlives a kernel
+
+    def reserve_rows(self, rows: int) -> None:
+        """Make room for so many rows of L."""
+        self.packed.resize(rows * (rows + 1) // 2, refcheck=False)
 
 
 @kernel

@@ -102,6 +102,16 @@ def mirror(square: Array) -> None:
 
 
 @kernel
+def mirror_rows(square: Array, which: Array) -> None:
+    """Copy the rows at some places to their columns."""
+    for start in range(0, len(which), 8):  # a strip of rows stays in cache
+        strip = which[start : start + 8]
+        for k in range(len(square)):
+            for j in strip:
+                square[k, j] = square[j, k]
+
+
+@kernel
 def gather_square(flat: Array, side: int, which: Array) -> None:
     """Shrink a square, in place, to its rows and columns at some ascending places."""
     for a in range(len(which)):

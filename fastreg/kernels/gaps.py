@@ -121,22 +121,22 @@ def certify(
 
 @exact_kernel
 def weigh_outsiders(
-    variables: Array, pulls: Array, facts: Array, norms: Array, penalty: Penalty, worst: Array
+    pulls: Array, facts: Array, norms: Array, penalty: Penalty, worst: Array
 ) -> bool:
     """Note in ``facts`` what some variables at zero add to each gap. Returns whether any does.
 
     ``worst`` receives each one's largest pull over its threshold.
     """
     pulled = False
-    for i in range(len(variables)):
-        j, worst[i] = variables[i], 0.0
+    for j in range(len(worst)):
+        worst[j] = 0.0
         for k in range(len(facts)):
             fact = facts[k]
             l1, l2, lower, upper = term(penalty, j, fact.alpha)
-            pull, doubt = pulls[k, i], fact.slack * norms[j]
+            pull, doubt = pulls[k, j], fact.slack * norms[j]
             outward = max(doubt + pull if upper > 0 else 0.0, doubt - pull if lower < 0 else 0.0)
-            if outward > worst[i] * l1:
-                worst[i] = outward / l1
+            if outward > worst[j] * l1:
+                worst[j] = outward / l1
             if outward > l1:
                 pulled, fact.overshoot = True, max(fact.overshoot, outward / l1, 1 + 1e-15)
                 fact.outside_gap += _fenchel_gap(0.0, pull, doubt, l1, l2, lower, upper)

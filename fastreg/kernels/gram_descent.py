@@ -14,9 +14,9 @@ from fastreg.kernels.penalty import Penalty, balanced_pull, coordinate_minimum, 
 
 # Rows of the scratch array.
 _RIGHT, _STEP, _RESIDUAL, _SEARCH, _IMAGE, _SOLVED, _BEFORE, _MARKS, SCRATCH_ROWS = range(9)
-# Entries of the ledger: work done on a cheap method since its dear alternative last ran, and
-# work done in this call.
-_SWEEP_WORK, _STALE_SOLVES, _CALL_WORK, LEDGER_SIZE = range(4)
+# Entries of the ledger: work done on a cheap method since its dear alternative last ran, work
+# done in this call, and the rows that the factor needs if it has no room for them.
+_SWEEP_WORK, _STALE_SOLVES, _CALL_WORK, ROWS_WANTED, LEDGER_SIZE = range(5)
 # A kernel returns after about this many multiplications, so that Ctrl-C is seen.
 _WORK_PER_CALL = 5e8
 
@@ -216,6 +216,9 @@ def _newton(
     # A change takes about support²/6 multiplications, each a quarter as dear as one of a sweep's.
     if changes * support**2 / 24 > ledger[_SWEEP_WORK] + 8 * support * len(coefs) + 1e6:
         return False
+    if support * (support + 1) // 2 > len(factor.packed):
+        ledger[ROWS_WANTED] = support
+        return False
 
     _drop_stopped(factor, coefs, penalty, alpha, scratch)
     size = factor.size[0]
@@ -264,16 +267,19 @@ def minimise(
     """From state ``k`` on, alternate Newton steps and sweeps until each gap seems under target.
 
     A state is a row of coefficients and one of pulls. On a path, each starts where the last ended.
-    A search also ends when rounding allows no better. Returns how many have ended.
+    A search also ends when rounding allows no better. Returns how many have ended, early if the
+    ledger asks for a larger factor.
     """
-    previous, ledger[_CALL_WORK] = np.inf, 0.0
+    previous, ledger[_CALL_WORK], ledger[ROWS_WANTED] = np.inf, 0.0, 0.0
     while k < len(alphas) and ledger[_CALL_WORK] < _WORK_PER_CALL:
         coefs, pulls, alpha, target = states[k, 0], states[k, 1], alphas[k], targets[k]
         if is_path and k and not rounds[k]:
             for j in range(len(coefs)):
                 coefs[j], pulls[j] = states[k - 1, 0, j], states[k - 1, 1, j]
-        rounds[k] += 1
         solved = _newton(gram, factor, coefs, pulls, penalty, alpha, target, scratch, ledger)
+        if ledger[ROWS_WANTED]:
+            break
+        rounds[k] += 1
         moved = _sweep(gram, coefs, pulls, penalty, alpha, solved)
         if not solved:
             ledger[_SWEEP_WORK] += moved * len(coefs)

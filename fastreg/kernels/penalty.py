@@ -23,6 +23,10 @@ class Penalty(NamedTuple):
     lower: Array
     upper: Array
 
+    def select(self, which: Array) -> "Penalty":
+        """The penalty on the variables at some places."""
+        return Penalty(*[part[which] for part in self])
+
 
 @exact_kernel
 def term(penalty: Penalty, j: int, alpha: float) -> tuple[float, float, float, float]:

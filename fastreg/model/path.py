@@ -95,7 +95,7 @@ class Path:
             family=settings.family,
             l1_ratio=settings.l1_ratio,
             convention=settings.convention,
-            rows=problem.centre.rows,
+            rows=problem.n_rows,
             null_objective=null * settings.objective_scale,
             n_passes=problem.passes,
             _has_offset=getattr(source, "has_offset", False),

@@ -20,6 +20,7 @@ from fastreg.selection.folds import Folds, Partition, make_folds
 from fastreg.selection.in_step import in_step
 from fastreg.selection.result import CrossValidation
 from fastreg.selection.scores import Coefficients, check_scoring, score
+from fastreg.selection.seeds import seeds_for
 from fastreg.selection.tally import Tally, useful_threads
 from fastreg.solvers.grid import choose_alphas
 from fastreg.solvers.problem import Fit, Problem, prefers_moments
@@ -135,7 +136,7 @@ class CrossValidator:
         problem = _pose(self._data, moments, settings)
         alphas, top = choose_alphas(problem)
         path = Path.of_fits(problem, alphas, tally.solve(problem, alphas, top))
-        return _Mix(settings, path, problem.centre.weight)
+        return _Mix(settings, path, problem.weight)
 
     def _validate_all(self, work: _Work) -> list[list[Array]]:
         """Each fold's errors for each mix. Folds that merge moments go in runs, to share merges."""
@@ -178,9 +179,11 @@ class CrossValidator:
         for m, mix in enumerate(work.mixes):
             problem, alphas = _pose(training, moments, mix.settings), mix.path.alphas
             if self._penalise_sums:
-                alphas = alphas * (mix.weight / problem.centre.weight)
-            fits = work.tally.solve(problem, alphas)
-            coefficients = Coefficients.of(fits, problem.n_columns)
+                alphas = alphas * (mix.weight / problem.weight)
+            fits = work.tally.solve(problem, alphas, seeds=seeds_for(problem, alphas, mix.path))
+            n_columns = problem.n_columns
+            del problem  # frees the solver's matrices
+            coefficients = Coefficients.of(fits, n_columns)
             errors.append(score(coefficients, validation, self.settings.family, self.scoring))
             if work.observe:
                 work.observe(k, m, fits)

@@ -15,7 +15,7 @@ def choose_alphas(problem: Problem) -> tuple[Array, Fit | None]:
         return settings.alphas, None
     if settings.l1_ratio == 0:
         return ridge_alphas(problem.system, settings.alphas, settings.eps), None
-    is_wide = problem.n_columns > problem.centre.rows
+    is_wide = problem.n_columns > problem.n_rows
     top, start = _largest_useful_alpha(problem)
     eps = settings.eps or (1e-2 if is_wide else 1e-3)
     return top * eps ** np.linspace(0, 1, settings.alphas), start

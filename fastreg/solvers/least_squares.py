@@ -7,9 +7,11 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.data.dataset import Dataset, InMemory
+from fastreg.data.dense import ColumnsInPlace
 from fastreg.data.matrix import PARALLEL_WORK, Columns
 from fastreg.data.rows import Rows
 from fastreg.kernels.column_descent import measure
+from fastreg.kernels.dense import mirror_rows
 from fastreg.solvers.column_quadratic import ColumnQuadratic
 from fastreg.solvers.families import FAMILIES
 from fastreg.solvers.point import EMPTY, Points, Subproblem, Task
@@ -18,6 +20,10 @@ from fastreg.solvers.quadratic import GramQuadratic
 from fastreg.solvers.row_loss import RowLoss
 from fastreg.solvers.working_rows import Selection, Sums, WorkingRows
 from fastreg.threads import even_slices, thread_map
+
+# A Gram matrix needs its columns only a few times, so they are left in X if a copy would pass both
+# this share of it and this many values.
+COPIED_SHARE, COPIED_VALUES = 1 / 64, 2**15
 
 
 def _centre_response(rows: Rows, mean: float) -> Rows:
@@ -35,16 +41,15 @@ def _cross(fresh: Selection, parts: list[Columns], rows: Rows) -> Array:
 class SquaredLoss(RowLoss):
     """½·Σ w·(y − η)² / Σ w. Centring has eliminated the intercept, if there is one.
 
-    ``means``, ``squares`` and ``products`` have an entry for each column and then the response.
+    ``means`` and ``products`` have an entry for each column and then the response.
     """
 
     def __init__(
-        self, data: Dataset, means: Array, squares: Array, products: Array, total_weight: float
+        self, data: Dataset, means: Array, norms: Array, products: Array, total_weight: float
     ) -> None:
         centred = data.map(partial(_centre_response, mean=means[-1]))
-        norms = np.sqrt(squares[:-1])
         super().__init__(centred, FAMILIES["gaussian"], 1, means[:-1], norms, total_weight)
-        self.null = Points.null(float(squares[-1]), products[:-1])
+        self.null = Points.null(float(products[-1]), products[:-1])
         self._quadratic: GramQuadratic | ColumnQuadratic | None = None
         if isinstance(centred, InMemory):
             residual = centred.rows.weights * centred.rows.y / total_weight
@@ -62,6 +67,14 @@ class SquaredLoss(RowLoss):
             gram = np.divide(self.rows.reduce(_gram), self.total_weight, order="C")
             self._quadratic = GramQuadratic(sub, gram)
 
+    def _reads_in_place(self, size: int) -> bool:
+        if not (self.uses_gram and isinstance(self.data, InMemory)):
+            return False
+        X = self.data.rows.X
+        return X.reads_in_place and size * X.shape[0] > max(
+            COPIED_SHARE * X.n_stored, COPIED_VALUES
+        )
+
     def _column_quadratic(self) -> ColumnQuadratic:
         assert self.rows.held
         (part,), rows = self.rows.held
@@ -73,17 +86,21 @@ class SquaredLoss(RowLoss):
 
     def _grow_gram(self, quadratic: GramQuadratic) -> None:
         variables, fresh = self.sub.variables, quadratic.move_to(self.sub)
+        gram, held = quadratic.gram, self.rows.held
 
         def fill(part: slice) -> None:
-            block = self.rows.reduce(partial(_cross, self.selection(variables[fresh[part]])))
-            block /= self.total_weight
-            quadratic.fill(fresh[part], block)
+            places = fresh[part]
+            if held and isinstance(columns := held[0][0], ColumnsInPlace):
+                columns.fill_gram_rows(places, held[1].weights / self.total_weight, gram)
+            else:
+                block = self.rows.reduce(partial(_cross, self.selection(variables[places])))
+                gram[places] = np.divide(block, self.total_weight, out=block)
 
-        held = self.rows.held
         is_large = held and held[0][0].n_stored * len(fresh) > 20 * PARALLEL_WORK
         threads = self.data.threads if is_large else 1
         if len(fresh):
             thread_map(fill, even_slices(len(fresh), threads), threads)
+            mirror_rows(gram, fresh)
 
     def solve(self, task: Task) -> Points:
         if isinstance(self._quadratic, ColumnQuadratic):

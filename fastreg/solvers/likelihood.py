@@ -23,6 +23,7 @@ class Likelihood(RowLoss):
     """A loss that is not quadratic, minimised by proximal Newton steps."""
 
     growth = 1.0  # a second try at a batch is dear
+    uses_guesses = True
     _curvature: Curvature | None = None
     _products = 0
 

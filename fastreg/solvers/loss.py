@@ -52,6 +52,8 @@ class Loss(ABC):
         More variables than this are unlikely to join the support in one batch.
     growth : float
         The share of its support that a large working set may take on at once.
+    uses_guesses : bool
+        Whether a second try at a batch gains from the solutions of the first.
     """
 
     null: Points
@@ -62,6 +64,7 @@ class Loss(ABC):
     batch_size: int
     most_newcomers: float = np.inf
     growth: float = 0.5
+    uses_guesses: bool = False
 
     @property
     def null_loss(self) -> float:

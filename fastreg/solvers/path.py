@@ -1,6 +1,6 @@
 """The path solver: solve a batch of alphas on a working set, then certify it over all variables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 import numpy as np
@@ -43,12 +43,16 @@ class PathSolver:
         if len(variables) and not self._known.facts["loss"][0] <= 10 * self._loss.null_loss:
             self.start_from(NO_VARIABLES, EMPTY)
 
-    def solve(self, alphas: Array) -> Iterator[Points]:
-        """Yield the solutions in order, a few at a time."""
+    def solve(self, alphas: Array, seeds: Sequence[Array] = ()) -> Iterator[Points]:
+        """Yield the solutions in order, a few at a time.
+
+        ``seeds`` are the supports of a similar problem at the first of these alphas.
+        """
         while len(alphas):
             batch = self._working.next_batch(alphas)
+            self._restrict(self._working.choose(self._known, batch[-1], seeds[: len(batch)]))
             yield from self._solve_batch(batch)
-            alphas = alphas[len(batch) :]
+            alphas, seeds = alphas[len(batch) :], seeds[len(batch) :]
 
     def _restrict(self, variables: Array) -> None:
         loss = self._loss
@@ -59,36 +63,38 @@ class PathSolver:
 
     def _solve_batch(self, alphas: Array) -> Iterator[Points]:
         loss = self._loss
-        self._restrict(self._working.choose(self._known, alphas[-1]))
-        known, guesses = loss.carry(self._known), None
+        self._known, guesses, spent = loss.carry(self._known), None, np.zeros(len(alphas), int)
         target, futile, best = self._goal, 0, np.inf
         for attempt in count():
-            spent = int(guesses.facts["iterations"][0]) if guesses else 0
-            points = loss.solve(
-                Task(alphas, known, guesses, target, max(1, self._max_iter - spent))
-            )
-            if guesses:
-                points.facts["iterations"] += guesses.facts["iterations"]
+            allowed = max(1, self._max_iter - int(spent[0]))
+            points = loss.solve(Task(alphas, self._known, guesses, target, allowed))
+            points.facts["iterations"] += spent
             newcomers = self._look_outside(points)
             is_hopeless = futile >= MAX_FUTILE and not len(newcomers)
             finished = len(points) if is_hopeless else self._count_finished(points.facts)
             if finished:
-                done = points[:finished]
-                self._known = known = done[-2:] if finished > 1 else known[-1:] + done
-                yield done
+                self._advance(points[:finished])
+                yield points[:finished]
             if finished == len(points):
                 return
-            alphas, guesses, self._known = alphas[finished:], points[finished:], known
+            alphas, points = alphas[finished:], points[finished:]
             if len(newcomers):
                 kept = points.variables
                 if attempt < MAX_PRUNINGS:
-                    kept = self._working.worth_keeping(known, guesses)
+                    kept = self._working.worth_keeping(self._known, points)
                 self._restrict(self._working.including(kept, newcomers))
-                known, guesses = loss.carry(known), loss.carry(guesses)
+                self._known = loss.carry(self._known)
             else:
-                error = guesses.facts["error"][0]
+                error = points.facts["error"][0]
                 futile = 0 if finished or error < 0.5 * best else futile + 1
                 target, best = TIGHTEN * target, error
+            guesses = loss.carry(points) if loss.uses_guesses else None
+            spent = points.facts["iterations"]
+            del points  # makes room for the next try
+
+    def _advance(self, done: Points) -> None:
+        """Remember the last two solutions, as a copy that lets the rest of their batch go."""
+        self._known = (done[-2:-1] if len(done) > 1 else self._known[-1:]) + done[-1:]
 
     def _count_finished(self, facts: Array) -> int:
         """How many leading points have converged, or never will."""
@@ -102,8 +108,8 @@ class PathSolver:
         variables, pulls, estimate = self._loss.outside(points, self._working.limits)
         estimate[points.variables] = points.pulls[-1]
         self._working.observe(points.facts["alpha"][-1], estimate)
-        worst, norms = np.empty(len(variables)), self._loss.norms
-        if not weigh_outsiders(variables, pulls, points.facts, norms, self._penalty, worst):
+        worst, norms = np.empty(len(variables)), self._loss.norms[variables]
+        if not weigh_outsiders(pulls, points.facts, norms, self._penalty.select(variables), worst):
             return NO_VARIABLES
         self._sub.certify(points)
         return self._working.newcomers(variables, worst, points)

@@ -115,7 +115,7 @@ class Task(NamedTuple):
     known : Points
         The last one or two solutions before the batch.
     guesses : Points or None
-        Solutions from an earlier attempt at this batch, if there was one.
+        Solutions from an earlier attempt at this batch, if there was one and the loss uses them.
     target : float
         The gap to reach.
     max_iter : int
@@ -145,7 +145,7 @@ class Subproblem:
     ) -> None:
         self.variables, self.null, self.stiffness = variables, null, stiffness
         self.norms = norms[variables]
-        self.penalty = Penalty(*[part[variables] for part in penalty])
+        self.penalty = penalty.select(variables)
         self._pinning_alphas = np.empty(len(variables))
         self._first_pinned = gaps.fill_pinning_alphas(
             self.norms, self.penalty, null, stiffness, self._pinning_alphas
@@ -171,7 +171,8 @@ class Limits(NamedTuple):
 
     def pressure(self, pulls: Array) -> Array:
         """The largest alpha at which each pull moves its variable."""
-        return np.maximum(pulls * self.up, -pulls * self.down)
+        falling = pulls * self.down
+        return np.maximum(pulls * self.up, np.negative(falling, out=falling), out=falling)
 
     def select(self, which: slice | Array) -> "Limits":
         """The limits of some variables."""

@@ -1,6 +1,6 @@
 """A data set and its settings, prepared for the path solver."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise, starmap
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from fastreg.solvers.ridge import solve as ridge
 from fastreg.solvers.ridge.system import System
 from fastreg.solvers.ridge.tasks import Tasks
 from fastreg.solvers.settings import Settings
+from fastreg.solvers.uniform import compact
 from fastreg.solvers.working_rows import Selection
 
 # The most columns for which moments are built unasked: 32 MiB in memory, and 128 MiB from blocks
@@ -89,11 +90,14 @@ class Problem:
         What was given, and what the solver works from.
     rows : Dataset or None
         The checked rows, if there are any.
-    means, scales : ndarray
-        What is subtracted from each column (nothing without an intercept), and the unit in which
-        its coefficient is penalised. ``means`` ends with the response's.
+    n_rows, weight : int, float
+        How many rows have weight, and how much in all.
+    means : ndarray
+        What is subtracted from each column and then the response: nothing, without an intercept.
     penalty : Penalty
         Per variable and per unit of the user's alpha.
+    system : System
+        The linear system of an L2 penalty. Only there if ``l1_ratio`` is 0.
     """
 
     def __init__(
@@ -116,26 +120,30 @@ class Problem:
         self.data, self.settings = data, settings
         marginals = data.marginals if isinstance(data, Moments) else Marginals.of_dataset(data)
         variances = marginals.variances(data.names)
-        self.centre = centre = marginals.centre
-        self.n_columns = data.n_columns
+        centre = marginals.centre
+        self.n_rows, self.weight, self.n_columns = centre.rows, centre.weight, data.n_columns
         self.n_outputs = outputs[0] if outputs else 1
-        self._squares, self._products = variances, marginals.products / centre.weight
+        squares, self._products = variances, marginals.products / centre.weight
         self.means = centre.means
         if not settings.fit_intercept:
-            self._squares = self._squares + self.means**2
+            squares = squares + self.means**2
             self._products = self._products + self.means * self.means[-1]
             self.means = np.zeros(len(variances))
-        self.scales = np.ones(self.n_columns)
+        self._norms, self._products[-1] = np.sqrt(squares[:-1]), squares[-1]
+        scales = np.ones(self.n_columns)
         if settings.standardize:
-            np.sqrt(variances[:-1], out=self.scales, where=variances[:-1] > 0)
-        self.penalty = self._build_penalty()
+            np.sqrt(variances[:-1], out=scales, where=variances[:-1] > 0)
+        self.penalty = self._build_penalty(scales)
+        if settings.l1_ratio == 0:
+            self.system = System(self, centre, squares, self._products)
 
-    def _build_penalty(self) -> Penalty:
+    def _build_penalty(self, scales: Array) -> Penalty:
+        """``scales`` are the units in which the coefficients are penalised."""
         settings, names = self.settings, self.data.names
         factors = settings.factors(self.n_columns, names)
         lower, upper = settings.box(self.n_columns, names)
         is_excluded = factors == np.inf
-        (fixed,) = (is_excluded | (self._squares[:-1] == 0)).nonzero()
+        (fixed,) = (is_excluded | (self._norms == 0)).nonzero()
         if len(fixed):
             lower[fixed] = upper[fixed] = np.clip(0.0, lower[fixed], upper[fixed])
             factors[is_excluded] = 1.0
@@ -144,39 +152,36 @@ class Problem:
                 raise ValueError(
                     f"{place} is excluded by its penalty_factor, but its bounds exclude 0"
                 )
-        factors *= self.scales / settings.objective_scale
+        factors *= scales / settings.objective_scale
         parts = (
             settings.l1_ratio * factors,
-            (1 - settings.l1_ratio) * factors * self.scales,
+            (1 - settings.l1_ratio) * factors * scales,
             lower,
             upper,
         )
-        return Penalty(*(parts if self.n_outputs == 1 else np.tile(parts, self.n_outputs)))
+        if self.n_outputs > 1:
+            return Penalty(*(compact(np.tile(part, self.n_outputs)) for part in parts))
+        return Penalty(*map(compact, parts))
 
     @cached_property
     def loss(self) -> Loss:
         """The loss, in the form that suits the family and the storage."""
-        data, weight = self.data, self.centre.weight
+        data, weight, norms = self.data, self.weight, self._norms
         if isinstance(data, Moments):
             gram = data.scatter[:-1, :-1] / weight
             if not self.settings.fit_intercept:
-                gram += np.outer(self.centre.means[:-1], self.centre.means[:-1])
-            return MomentLoss(gram, self._products[:-1], float(self._squares[-1]))
+                gram += np.outer(data.centre.means[:-1], data.centre.means[:-1])
+            return MomentLoss(gram, self._products[:-1], float(self._products[-1]))
         if self.settings.family == "gaussian":
-            return SquaredLoss(data, self.means, self._squares, self._products, weight)
-        family, norms = FAMILIES[self.settings.family], np.sqrt(self._squares[:-1])
+            return SquaredLoss(data, self.means, norms, self._products, weight)
+        family = FAMILIES[self.settings.family]
         return Likelihood(data, family, self.means[:-1], norms, weight, self.settings.fit_intercept)
-
-    @cached_property
-    def system(self) -> System:
-        """The linear system that an L2 penalty alone would leave."""
-        return System(self, self._squares, self._products)
 
     @property
     def null_loss(self) -> float:
         """The mean half deviance at θ = 0."""
         is_quadratic = self.settings.family == "gaussian"
-        return 0.5 * float(self._squares[-1]) if is_quadratic else self.loss.null_loss
+        return 0.5 * float(self._products[-1]) if is_quadratic else self.loss.null_loss
 
     @property
     def passes(self) -> int:
@@ -194,14 +199,16 @@ class Problem:
             solver.start_from(NO_VARIABLES, EMPTY)
         return solver
 
-    def solve(self, alphas: Array, start: Fit | None = None) -> Iterator[Fit]:
-        """Yield the fit at each of some descending alphas."""
+    def solve(
+        self, alphas: Array, start: Fit | None = None, seeds: Sequence[Array] = ()
+    ) -> Iterator[Fit]:
+        """Yield the fit at each of some descending alphas. ``seeds`` are as in `PathSolver`."""
         if self.settings.l1_ratio == 0 and ridge.applies(self.system):
             tasks = Tasks(alphas, np.zeros(len(alphas), int))
             return starmap(
                 Fit, ridge.fit_fields(self.system, tasks, ridge.solve(self.system, tasks))
             )
-        batches = self.solver(self.penalty, self.settings.tol, start).solve(alphas)
+        batches = self.solver(self.penalty, self.settings.tol, start).solve(alphas, seeds)
         return chain.from_iterable(map(self.finish, batches))
 
     def finish(self, points: Points) -> Iterator[Fit]:

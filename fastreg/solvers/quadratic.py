@@ -6,9 +6,12 @@ import numpy as np
 
 from fastreg._types import Array
 from fastreg.kernels import cholesky, gram_descent
-from fastreg.kernels.dense import gather_square, scatter_square
+from fastreg.kernels.dense import gather_square, mirror_rows, scatter_square
 from fastreg.solvers.point import Subproblem, Task
 from fastreg.threads import stop_if_abandoned
+
+# The factor starts with room for this many rows, and then keeps a little ahead of the support.
+FIRST_ROWS = 256
 
 
 def _locate(variables: Array, among: Array) -> tuple[Array, Array]:
@@ -32,14 +35,14 @@ class GramQuadratic(Quadratic):
 
     def __init__(self, sub: Subproblem, gram: Array) -> None:
         self.sub, self.gram = sub, gram
-        self._factor = cholesky.Factor.empty(len(gram))
+        self._factor = cholesky.Factor.empty(len(gram), FIRST_ROWS)
         self._scratch = np.empty((gram_descent.SCRATCH_ROWS, len(gram)))
         self._ledger = np.zeros(gram_descent.LEDGER_SIZE)
 
     def move_to(self, sub: Subproblem) -> Array:
         """Change to another working set, keeping what applies of the matrix and the factor.
 
-        Returns the places of the new variables, whose rows the caller must `fill`.
+        Returns the places of the new variables, whose rows and columns the caller must set.
         """
         places, is_kept = _locate(sub.variables, self.sub.variables)
         gram, size = self.gram, len(sub.variables)
@@ -51,7 +54,8 @@ class GramQuadratic(Quadratic):
 
     def fill(self, places: Array, rows: Array) -> None:
         """Set some rows of the matrix, and their columns."""
-        self.gram[places], self.gram[:, places] = rows, rows.T
+        self.gram[places] = rows
+        mirror_rows(self.gram, places)
 
     def _move_factor(self, sub: Subproblem) -> None:
         members = self.sub.variables[self._factor.members[: self._factor.size[0]]]
@@ -59,8 +63,7 @@ class GramQuadratic(Quadratic):
         for place in np.flatnonzero(~is_kept)[::-1]:
             cholesky.remove(self._factor, place, *self._scratch[:2])
         if len(self.gram) > len(self._factor.members):
-            self._factor = self._factor.with_capacity(is_kept.sum())  # frees the unused room first
-            self._factor = self._factor.with_capacity(len(self.gram))
+            self._factor.reserve_members(len(self.gram))
             self._scratch = np.empty((gram_descent.SCRATCH_ROWS, len(self.gram)))
         self._factor.members[: is_kept.sum()], self.sub = places[is_kept], sub
 
@@ -75,6 +78,8 @@ class GramQuadratic(Quadratic):
             ended = gram_descent.minimise(
                 *problem, is_path, max_rounds, rounds, ended, self._scratch, self._ledger
             )
+            if wanted := int(self._ledger[gram_descent.ROWS_WANTED]):
+                self._factor.reserve_rows(max(wanted + wanted // 16, min(2 * wanted, FIRST_ROWS)))
         return rounds
 
     def follow(self, task: Task) -> tuple[Array, Array]:

@@ -49,7 +49,7 @@ class RowLoss(Loss):
     ) -> None:
         self.data, self.family, self.means = data, family, means
         self.n_outputs, self.total_weight = n_outputs, total_weight
-        self.norms = np.tile(norms, n_outputs)
+        self.norms = np.tile(norms, n_outputs) if n_outputs > 1 else norms
         self.is_crawling = False
         self._is_mild = bool((np.abs(means) <= 30 * norms).all())
         self.screens: list[Screen] = []
@@ -57,7 +57,7 @@ class RowLoss(Loss):
         if isinstance(data, InMemory):
             self.screens = [screen_for(data, means, norms, total_weight) for _ in range(n_outputs)]
             self.batch_size = self.screens[0].batch_size
-            self.most_newcomers = data.n_rows * n_outputs
+            self.most_newcomers = int(np.count_nonzero(data.rows.weights)) * n_outputs
 
     def selection(self, variables: Array) -> Selection:
         """The columns behind some variables."""
@@ -74,10 +74,15 @@ class RowLoss(Loss):
             )
         must_hold = not (self.uses_gram or self.uses_products)
         vars(self).pop("rows", None)  # frees the old columns before the new are read
-        self.rows = WorkingRows(self.data, self.selection(sub.variables), must_hold)
+        selection = self.selection(sub.variables)._replace(in_place=self._reads_in_place(size))
+        self.rows = WorkingRows(self.data, selection, must_hold)
         if self.rows.held and self.uses_gram and size > SMALL_GRAM and not self.is_crawling:
             stored = sum(part.n_stored for part in self.rows.held[0])
             self.uses_gram = size**2 <= GRAM_TO_COLUMNS * stored
+
+    def _reads_in_place(self, size: int) -> bool:
+        """Whether a working set of this size should do without a copy of its columns."""
+        return False
 
     def _prefers_products(self, sub: Subproblem) -> bool:
         return False

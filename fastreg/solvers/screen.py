@@ -9,13 +9,14 @@ from fastreg.data.dataset import InMemory
 from fastreg.data.dense import DenseMatrix
 from fastreg.data.matrix import PARALLEL_WORK
 from fastreg.kernels.lanes import LANES
-from fastreg.kernels.screening import bound_pressure, exact_pressure
+from fastreg.kernels.screening import bound_pressure, exact_pressure, fill_cosines
 from fastreg.solvers.loss import NEAR_MISS, Outside
 from fastreg.solvers.point import Limits
 from fastreg.threads import even_slices, thread_map
 
 # How many residuals a bounding screen remembers.
 MEMORY = 4
+COSINE_ERROR = float(np.finfo(np.float32).eps)
 # If a larger share of the columns is in doubt, another pass is cheaper than reading them.
 MOST_DOUBTFUL = 0.1
 # Columns are read this many values at a time, to stay in cache.
@@ -59,7 +60,8 @@ class Screen(ABC):
             parts = thread_map(
                 rows.X.multiplier(residual[None]), rows.X.column_parts(threads), threads
             )
-            products = np.hstack(parts)[0] - residual.sum() * self._means
+            (products,) = np.hstack(parts) if len(parts) > 1 else parts[0]
+            products -= residual.sum() * self._means
         self.remember(residual, products)
         return products
 
@@ -73,7 +75,8 @@ class Screen(ABC):
         threads = self._data.threads if values * len(residuals) > 4 * PARALLEL_WORK else 1
 
         def read_part(part: slice) -> Array:
-            return rows.take(columns[part], self._means[columns[part]]).correlate(residuals)
+            some = columns[part]
+            return rows.X.look_up(some, self._means[some], rows.weights).correlate(residuals)
 
         parts = even_slices(len(columns), max(threads, -(-values // CHUNK_VALUES)))
         pulls = np.hstack(thread_map(read_part, parts, threads))
@@ -86,7 +89,7 @@ class BoundingScreen(Screen):
 
     The residual moves slowly along a path. With a few earlier residuals rₖ whose products with
     every column are known, write a new one as r = Σ cₖ·rₖ + e. Then for every column xⱼ,
-    |xⱼ·r − Σ cₖ·(xⱼ·rₖ)| ≤ ‖xⱼ‖·‖e‖.
+    |xⱼ·r − Σ cₖ·(xⱼ·rₖ)| ≤ ‖xⱼ‖·‖e‖. The products are kept as cosines, in single precision.
     """
 
     batch_size = 12
@@ -97,14 +100,15 @@ class BoundingScreen(Screen):
         weights = data.rows.weights / total_weight
         self._metric = np.divide(1, np.sqrt(weights), np.zeros(len(weights)), where=weights > 0)
         self._residuals = np.empty((MEMORY, data.n_rows))
-        self._products = np.empty((MEMORY, data.n_columns))
+        self._cosines = np.zeros((MEMORY, data.n_columns), np.float32)
         self._count = 0
         self._last_read_at = np.inf
 
     def remember(self, residual: Array, products: Array) -> None:
         scaled, slot = residual * self._metric, self._count % MEMORY
         size = np.sqrt(scaled @ scaled) or 1.0
-        self._residuals[slot], self._products[slot] = scaled / size, products / size
+        self._residuals[slot] = scaled / size
+        fill_cosines(products, size, self._norms, self._cosines[slot])
         self._count += 1
 
     def _suspects(
@@ -113,18 +117,18 @@ class BoundingScreen(Screen):
         if alphas[-1] != self._last_read_at:
             self._last_read_at = alphas[-1]
             self.read_all(residuals[-1])
-        pressure, estimate = np.empty((2, len(self._norms)))
+        estimate, is_doubtful = np.empty(len(self._norms)), np.empty(len(self._norms), bool)
         for passes_left in (2, 1, 0):
             mixes, errors = self._explain(residuals)
             doubts = errors + slacks
             bound_pressure(
-                self._products, mixes, doubts, alphas, self._norms, *limits, estimate, pressure
+                self._cosines, mixes, doubts, alphas, self._norms, *limits, estimate, is_doubtful
             )
-            pressure[working] = 0
-            doubtful = np.flatnonzero(pressure > 1)
+            is_doubtful[working] = False
+            (doubtful,) = is_doubtful.nonzero()
             worst = int((errors / np.maximum(alphas, 1e-300)).argmax())
             is_exact = errors[worst] <= 1e-6 * np.abs(mixes[worst]).sum()
-            if len(doubtful) <= MOST_DOUBTFUL * len(pressure) or is_exact or not passes_left:
+            if len(doubtful) <= MOST_DOUBTFUL * len(estimate) or is_exact or not passes_left:
                 break
             self.read_all(residuals[worst])
         return doubtful, estimate
@@ -135,7 +139,7 @@ class BoundingScreen(Screen):
         gram = known @ known.T + 1e-12 * np.eye(len(known))
         mixes = np.ascontiguousarray(np.linalg.solve(gram, known @ scaled.T).T)
         scaled -= mixes @ known
-        rounding = 1e-12 * np.abs(mixes).sum(axis=1)
+        rounding = COSINE_ERROR * np.abs(mixes).sum(axis=1)
         return mixes, np.sqrt(np.vecdot(scaled, scaled)) + rounding
 
 
@@ -154,14 +158,14 @@ class ExactScreen(Screen):
         X, means, norms = self._data.rows.X, self._means, self._norms
         self._data.count_pass()
         multiply, sums = X.multiplier(residuals), residuals.sum(axis=1)
-        pressure, estimate = np.empty((2, len(norms)))
+        estimate, is_near = np.empty(len(norms)), np.empty(len(norms), bool)
 
         def screen_part(part: slice) -> None:
-            own = means[part], norms[part], *limits.select(part), estimate[part], pressure[part]
-            exact_pressure(multiply(part), sums, slacks, alphas, *own)
+            own = means[part], norms[part], *limits.select(part), estimate[part], is_near[part]
+            exact_pressure(multiply(part), sums, slacks, alphas, NEAR_MISS, *own)
 
         parts = X.column_parts(max(self._threads, len(residuals) * len(norms) // CHUNK_VALUES))
         thread_map(screen_part, parts, self._threads)
-        pressure[self._is_far] = np.inf
-        pressure[working] = 0
-        return np.flatnonzero(pressure > NEAR_MISS), estimate
+        is_near |= self._is_far
+        is_near[working] = False
+        return np.flatnonzero(is_near), estimate

@@ -24,7 +24,8 @@ class Selection(NamedTuple):
     """Sorted variables as columns: output k owns ``columns[runs[k]]``.
 
     ``is_mild`` says that no column lies so far from zero that it must be shifted before use,
-    and ``is_shared`` that several outputs all own the same columns.
+    ``is_shared`` that several outputs all own the same columns, and ``in_place`` that they are
+    looked up rather than copied.
     """
 
     columns: Array
@@ -32,6 +33,7 @@ class Selection(NamedTuple):
     runs: list[slice]
     is_mild: bool
     is_shared: bool
+    in_place: bool = False
 
     @classmethod
     def of(cls, variables: Array, means: Array, n_outputs: int, is_mild: bool) -> "Selection":
@@ -46,10 +48,11 @@ class Selection(NamedTuple):
 
     def take(self, rows: Rows, may_view: bool = False) -> list[Columns]:
         """Each output's columns in a block. Those that are shared are read once."""
+        read = rows.X.look_up if self.in_place else rows.X.take
         parts = [
             rows.X.view(self.origin[run], rows.weights)
             if may_view and self.is_mild and run.stop - run.start == rows.X.shape[1]
-            else rows.take(self.columns[run], self.origin[run])
+            else read(self.columns[run], self.origin[run], rows.weights)
             for run in (self.runs[:1] if self.is_shared else self.runs)
         ]
         return parts * len(self.runs) if self.is_shared else parts
@@ -61,7 +64,7 @@ class WorkingRows:
     Attributes
     ----------
     held : tuple of (list of Columns, Rows) or None
-        The columns, if they were copied out once rather than block by block on each pass.
+        The columns, if they were taken once rather than block by block on each pass.
     """
 
     def __init__(self, data: Dataset, selection: Selection, must_hold: bool = False) -> None:
@@ -71,7 +74,7 @@ class WorkingRows:
             X = data.rows.X
             width = selection.runs[0].stop if selection.is_shared else len(selection.columns)
             is_small = data.n_rows * width <= max(SMALL_COPY, X.n_stored // 8)
-            if must_hold or is_small or not isinstance(X, DenseMatrix):
+            if must_hold or is_small or selection.in_place or not isinstance(X, DenseMatrix):
                 self.held = selection.take(data.rows), data.rows
                 for part in self.held[0]:
                     part.threads = data.threads

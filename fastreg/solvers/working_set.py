@@ -1,11 +1,14 @@
 """Guessing which variables the next alphas need. A wrong guess costs time, never accuracy."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fastreg._types import Array
 from fastreg.kernels.penalty import Penalty
 from fastreg.solvers.loss import NEAR_MISS, Loss
 from fastreg.solvers.point import Limits, Points
+from fastreg.solvers.uniform import compact
 
 # A batch ends before alpha has fallen to this share of its first.
 BATCH_SPAN = 0.25
@@ -15,8 +18,14 @@ CANDIDATE = 0.9
 # keeps its Gram matrix about as dear as a pass over X.
 ROOM = 1.75
 LEAST_ROOM = 50
+# A lasso uses no more variables than there are rows, so a large room shrinks, by up to half, to
+# keep the set within this multiple of them.
+SATURATION = 1.2
 # When few variables are pulled in, the solution moves little, and few near misses will follow.
 MISSES_PER_NEWCOMER = 3
+# A seed's pull counts this many times over. Any more, and the seeds that a fold has no use for
+# crowd out the variables that it needs.
+HEAD_START = 1.1
 
 
 class WorkingSet:
@@ -35,7 +44,8 @@ class WorkingSet:
         is_free = (l1 == 0) & (lower < upper)
         self._always = np.flatnonzero(is_free | (lower > 0) | (upper < 0))
         inverse = np.divide(1, l1, np.zeros(len(l1)), where=l1 > 0)
-        self.limits = Limits(inverse * (upper > 0), inverse * (lower < 0))
+        up, down = compact(inverse * (upper > 0)), inverse * (lower < 0)
+        self.limits = Limits(up, up if np.array_equal(up, down) else compact(down))
         self._room = max(int(min(ROOM * len(l1) ** 0.5, loss.most_newcomers)), LEAST_ROOM)
         assert loss.null.all_pulls is not None
         pulls = loss.null.all_pulls[0]
@@ -68,21 +78,28 @@ class WorkingSet:
         earlier = [seen for seen in self._history if seen[0] > alpha]
         self._history = [*earlier[-1:], (alpha, pulls)]
 
-    def choose(self, known: Points, last_alpha: float) -> Array:
-        """The working set for a batch that ends at ``last_alpha``."""
+    def choose(self, known: Points, last_alpha: float, seeds: Sequence[Array] = ()) -> Array:
+        """The working set for a batch that ends at ``last_alpha``, favouring any ``seeds``."""
         if self._whole is not None:
             return self._whole
-        alpha, pulls = self._history[-1]
-        if len(self._history) > 1 and self._history[0][0] > alpha:
-            earlier_alpha, earlier = self._history[0]
-            ahead = min((alpha - last_alpha) / (earlier_alpha - alpha), 1.0)
-            pulls = pulls + ahead * (pulls - earlier)
         is_used = known.coefs != 0
-        pressure = self.limits.pressure(pulls)
+        pressure = self.limits.pressure(self._expected_pulls(last_alpha))
+        if seeds:
+            pressure[np.concatenate(seeds)] *= HEAD_START
         pressure[known.variables[is_used[-1]]] = 0
         candidates = (pressure > CANDIDATE * last_alpha).nonzero()[0]
         strongest = self._strongest(candidates, pressure[candidates], known)
         return self.including(known.variables[is_used.any(axis=0)], strongest)
+
+    def _expected_pulls(self, at: float) -> Array:
+        """Extend the line through the last two observations, and forget the earlier."""
+        (earlier_alpha, earlier), (alpha, pulls) = self._history[0], self._history[-1]
+        del self._history[:-1]
+        if earlier_alpha <= alpha:
+            return pulls
+        expected = pulls - earlier
+        expected *= min((alpha - at) / (earlier_alpha - alpha), 1.0)
+        return np.add(expected, pulls, out=expected)
 
     def worth_keeping(self, known: Points, guesses: Points) -> Array:
         """The variables of the present set that are in use, or nearly so at the last alpha."""
@@ -92,6 +109,7 @@ class WorkingSet:
 
     def newcomers(self, variables: Array, worst: Array, points: Points) -> Array:
         """Which outside variables to add, given each one's largest pull over its threshold."""
+        del self._history[1:]  # the next try will observe the same alpha again
         near = (worst > NEAR_MISS).nonzero()[0]
         most = LEAST_ROOM + MISSES_PER_NEWCOMER * int(np.count_nonzero(worst > 1))
         near = near[np.argsort(worst[near])[-most:]]
@@ -99,7 +117,10 @@ class WorkingSet:
 
     def _strongest(self, variables: Array, scores: Array, points: Points) -> Array:
         """As many as keep the small problem about as dear as a pass over all the columns."""
-        room = max(int(self._loss.growth * np.count_nonzero(points.coefs[-1])), self._room)
+        used = np.count_nonzero(points.coefs[-1])
+        room = max(int(self._loss.growth * used), self._room)
+        if 0 < (vacant := SATURATION * self._loss.most_newcomers - used) < room:
+            room = min(room, max(int(vacant), room // 2, 2 * LEAST_ROOM))
         if len(variables) <= room:
             return variables
         return variables[np.argpartition(scores, -room)[-room:]]

@@ -1,7 +1,6 @@
 import subprocess
 import sys
 import threading
-import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +21,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from asv_benchmarks.measures import allocated_bytes
 from fastreg import ConvergenceWarning, Moments, cv_path, fit_path, scan
 from fastreg.data.dataset import InMemory
 from fastreg.selection.dealing import Holdout
@@ -381,11 +381,15 @@ def test_no_fold_copies_x(options, rng):
     X = rng.random((100, 100_001)).T[1:]
     y = X[:, 0] + X[::-1, 1]
     cv_path(X[:5000], y[:5000], alphas=5, **options)
-    tracemalloc.start()
-    cv_path(X, y, alphas=5, n_jobs=2, **options)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < X.nbytes / 4
+    assert allocated_bytes(lambda: cv_path(X, y, alphas=5, n_jobs=2, **options)) < X.nbytes / 4
+
+
+@pytest.mark.parametrize("order", "FC")
+def test_two_wide_folds_at_once_take_under_a_quarter_of_x(order):
+    X, y = make_data(320, 12_000)
+    X = np.asarray(X, order=order)
+    cv_path(X[:200, :2000], y[:200], cv=2, alphas=20)
+    assert allocated_bytes(lambda: cv_path(X, y, cv=6, n_jobs=2)) < X.nbytes / 4
 
 
 def test_progress_goes_to_standard_error(capsys):

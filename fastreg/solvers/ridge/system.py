@@ -11,7 +11,7 @@ from fastreg._types import Array
 from fastreg.caching import cached_property
 from fastreg.data.dataset import InMemory
 from fastreg.data.matrix import Columns
-from fastreg.data.moments import SMALLEST_VARIANCE, Moments
+from fastreg.data.moments import SMALLEST_VARIANCE, Centre, Moments
 from fastreg.data.rows import Rows
 from fastreg.data.sparse import SparseMatrix
 from fastreg.solvers.ridge.dual import Dual
@@ -36,7 +36,7 @@ class System:
         Each target's mean product with every variable, and its own mean square.
     """
 
-    def __init__(self, problem: "Problem", squares: Array, products: Array) -> None:
+    def __init__(self, problem: "Problem", centre: Centre, squares: Array, products: Array) -> None:
         _, l2, lower, upper = (part[: problem.n_columns] for part in problem.penalty)
         self.variables = variables = np.flatnonzero(lower < upper)
         self.is_unbounded = bool(
@@ -44,9 +44,9 @@ class System:
         )
         self.l2, self.norms = l2[variables], np.sqrt(squares[variables])
         self.products, self.squares = products[None, variables], squares[-1:]
-        self.data, self.settings, self.n_rows = problem.rows, problem.settings, problem.centre.rows
+        self.data, self.settings, self.n_rows = problem.rows, problem.settings, centre.rows
         self.moments = problem.data if isinstance(problem.data, Moments) else None
-        centre, means, has_intercept = problem.centre, problem.means, self.settings.fit_intercept
+        means, has_intercept = problem.means, self.settings.fit_intercept
         drift = has_intercept * ((centre.origin - means) + centre.shift)
         self.frame = Frame(
             variables, means[variables], drift[variables], means[-1], centre.weight, has_intercept
