@@ -11,7 +11,7 @@ from fastreg.kernels.jit import kernel
 class Factor(NamedTuple):
     """L·L′ = gram[members, members] + diag(ridge) + jitter·diag(gram[members, members]).
 
-    The first ``size[0]`` members are in use. ``packed`` may have room for fewer than the others.
+    The first ``size[0]`` members are in use. ``packed`` grows apart from the other arrays.
     """
 
     packed: Array  # the rows of L, end to end

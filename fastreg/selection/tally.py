@@ -1,6 +1,6 @@
 """Solving many paths for one call, with one progress bar and at most one warning."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,12 +33,10 @@ class Tally:
     counts: list[int] = field(default_factory=list)
     unfinished: list[tuple[Fit, float]] = field(default_factory=list)
 
-    def solve(
-        self, problem: Problem, alphas: Array, start: Fit | None = None, seeds: Sequence[Array] = ()
-    ) -> list[Fit]:
-        """The fit at each alpha, as from `Problem.solve`."""
+    def solve(self, problem: Problem, alphas: Array, start: Fit | None = None) -> list[Fit]:
+        """The fit at each alpha."""
         fits = []
-        for alpha, fit in zip(alphas.tolist(), problem.solve(alphas, start, seeds), strict=True):
+        for alpha, fit in zip(alphas.tolist(), problem.solve(alphas, start), strict=True):
             stop_if_abandoned()
             fits.append(fit)
             if fit.separated or not fit.converged:

@@ -20,7 +20,6 @@ from fastreg.selection.folds import Folds, Partition, make_folds
 from fastreg.selection.in_step import in_step
 from fastreg.selection.result import CrossValidation
 from fastreg.selection.scores import Coefficients, check_scoring, score
-from fastreg.selection.seeds import seeds_for
 from fastreg.selection.tally import Tally, useful_threads
 from fastreg.solvers.grid import choose_alphas
 from fastreg.solvers.problem import Fit, Problem, prefers_moments
@@ -180,7 +179,7 @@ class CrossValidator:
             problem, alphas = _pose(training, moments, mix.settings), mix.path.alphas
             if self._penalise_sums:
                 alphas = alphas * (mix.weight / problem.weight)
-            fits = work.tally.solve(problem, alphas, seeds=seeds_for(problem, alphas, mix.path))
+            fits = work.tally.solve(problem, alphas)
             n_columns = problem.n_columns
             del problem  # frees the solver's matrices
             coefficients = Coefficients.of(fits, n_columns)

@@ -1,6 +1,6 @@
 """The path solver: solve a batch of alphas on a working set, then certify it over all variables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
@@ -43,16 +43,13 @@ class PathSolver:
         if len(variables) and not self._known.facts["loss"][0] <= 10 * self._loss.null_loss:
             self.start_from(NO_VARIABLES, EMPTY)
 
-    def solve(self, alphas: Array, seeds: Sequence[Array] = ()) -> Iterator[Points]:
-        """Yield the solutions in order, a few at a time.
-
-        ``seeds`` are the supports of a similar problem at the first of these alphas.
-        """
+    def solve(self, alphas: Array) -> Iterator[Points]:
+        """Yield the solutions in order, a few at a time."""
         while len(alphas):
             batch = self._working.next_batch(alphas)
-            self._restrict(self._working.choose(self._known, batch[-1], seeds[: len(batch)]))
+            self._restrict(self._working.choose(self._known, batch[-1]))
             yield from self._solve_batch(batch)
-            alphas, seeds = alphas[len(batch) :], seeds[len(batch) :]
+            alphas = alphas[len(batch) :]
 
     def _restrict(self, variables: Array) -> None:
         loss = self._loss
@@ -79,6 +76,7 @@ class PathSolver:
                 return
             alphas, points = alphas[finished:], points[finished:]
             if len(newcomers):
+                self._working.retract()
                 kept = points.variables
                 if attempt < MAX_PRUNINGS:
                     kept = self._working.worth_keeping(self._known, points)

@@ -1,6 +1,6 @@
 """A data set and its settings, prepared for the path solver."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, pairwise, starmap
 from typing import NamedTuple
@@ -129,7 +129,8 @@ class Problem:
             squares = squares + self.means**2
             self._products = self._products + self.means * self.means[-1]
             self.means = np.zeros(len(variances))
-        self._norms, self._products[-1] = np.sqrt(squares[:-1]), squares[-1]
+        self._norms = np.sqrt(squares[:-1])
+        self._products[-1] = squares[-1]  # the response times itself: `null_loss` is half of it
         scales = np.ones(self.n_columns)
         if settings.standardize:
             np.sqrt(variances[:-1], out=scales, where=variances[:-1] > 0)
@@ -199,16 +200,14 @@ class Problem:
             solver.start_from(NO_VARIABLES, EMPTY)
         return solver
 
-    def solve(
-        self, alphas: Array, start: Fit | None = None, seeds: Sequence[Array] = ()
-    ) -> Iterator[Fit]:
-        """Yield the fit at each of some descending alphas. ``seeds`` are as in `PathSolver`."""
+    def solve(self, alphas: Array, start: Fit | None = None) -> Iterator[Fit]:
+        """Yield the fit at each of some descending alphas."""
         if self.settings.l1_ratio == 0 and ridge.applies(self.system):
             tasks = Tasks(alphas, np.zeros(len(alphas), int))
             return starmap(
                 Fit, ridge.fit_fields(self.system, tasks, ridge.solve(self.system, tasks))
             )
-        batches = self.solver(self.penalty, self.settings.tol, start).solve(alphas, seeds)
+        batches = self.solver(self.penalty, self.settings.tol, start).solve(alphas)
         return chain.from_iterable(map(self.finish, batches))
 
     def finish(self, points: Points) -> Iterator[Fit]:

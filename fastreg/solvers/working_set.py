@@ -1,7 +1,5 @@
 """Guessing which variables the next alphas need. A wrong guess costs time, never accuracy."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from fastreg._types import Array
@@ -23,9 +21,6 @@ LEAST_ROOM = 50
 SATURATION = 1.2
 # When few variables are pulled in, the solution moves little, and few near misses will follow.
 MISSES_PER_NEWCOMER = 3
-# A seed's pull counts this many times over. Any more, and the seeds that a fold has no use for
-# crowd out the variables that it needs.
-HEAD_START = 1.1
 
 
 class WorkingSet:
@@ -78,23 +73,25 @@ class WorkingSet:
         earlier = [seen for seen in self._history if seen[0] > alpha]
         self._history = [*earlier[-1:], (alpha, pulls)]
 
-    def choose(self, known: Points, last_alpha: float, seeds: Sequence[Array] = ()) -> Array:
-        """The working set for a batch that ends at ``last_alpha``, favouring any ``seeds``."""
+    def retract(self) -> None:
+        """Free the last observation, since another try will observe the same alpha."""
+        del self._history[1:]
+
+    def choose(self, known: Points, last_alpha: float) -> Array:
+        """The working set for a batch that ends at ``last_alpha``."""
         if self._whole is not None:
             return self._whole
         is_used = known.coefs != 0
         pressure = self.limits.pressure(self._expected_pulls(last_alpha))
-        if seeds:
-            pressure[np.concatenate(seeds)] *= HEAD_START
+        del self._history[:-1]  # frees a vector while the batch is solved
         pressure[known.variables[is_used[-1]]] = 0
         candidates = (pressure > CANDIDATE * last_alpha).nonzero()[0]
         strongest = self._strongest(candidates, pressure[candidates], known)
         return self.including(known.variables[is_used.any(axis=0)], strongest)
 
     def _expected_pulls(self, at: float) -> Array:
-        """Extend the line through the last two observations, and forget the earlier."""
+        """Extend the line through the last two observations."""
         (earlier_alpha, earlier), (alpha, pulls) = self._history[0], self._history[-1]
-        del self._history[:-1]
         if earlier_alpha <= alpha:
             return pulls
         expected = pulls - earlier
@@ -109,7 +106,6 @@ class WorkingSet:
 
     def newcomers(self, variables: Array, worst: Array, points: Points) -> Array:
         """Which outside variables to add, given each one's largest pull over its threshold."""
-        del self._history[1:]  # the next try will observe the same alpha again
         near = (worst > NEAR_MISS).nonzero()[0]
         most = LEAST_ROOM + MISSES_PER_NEWCOMER * int(np.count_nonzero(worst > 1))
         near = near[np.argsort(worst[near])[-most:]]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.linear_model import Lasso
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -10,7 +10,6 @@ from fastreg import cv_path
 from fastreg.data.dataset import InMemory
 from fastreg.selection.validator import CrossValidator
 from fastreg.solvers.settings import Settings
-from fastreg.solvers.working_set import WorkingSet
 from tests.oracle import make_data
 
 ROWS, COLUMNS, HELD = 60, 900, 15
@@ -36,24 +35,7 @@ def with_other_validation_rows(X):
     return np.vstack([make_data(HELD, X.shape[1], seed=99)[0], X[HELD:]])
 
 
-def test_folds_take_up_the_full_paths_supports_sooner(monkeypatch):
-    choose, gained = WorkingSet.choose, []
-
-    def compare(self, known, last_alpha, seeds):
-        history = self._history.copy()
-        unseeded = choose(self, known, last_alpha)
-        self._history = history
-        seeded = choose(self, known, last_alpha, seeds)
-        gained.extend(np.setdiff1d(seeded, unseeded))
-        return seeded
-
-    monkeypatch.setattr(WorkingSet, "choose", compare)
-    cv = cv_path(*make_data(ROWS, COLUMNS), cv=4, alphas=ALPHAS, n_jobs=1)
-    assert gained
-    assert set(gained) <= set(cv.path.coefs.indices)
-
-
-def test_seeded_folds_match_a_loop_of_scikit_learn():
+def test_wide_folds_match_a_loop_of_scikit_learn():
     X, y = make_data(ROWS, COLUMNS)
     cv = cv_path(X, y, cv=3, alphas=ALPHAS, standardize=True)
     for errors, (train, test) in zip(cv.errors.T, KFold(3).split(X), strict=True):
@@ -63,30 +45,24 @@ def test_seeded_folds_match_a_loop_of_scikit_learn():
             assert error == pytest.approx(np.mean(misses**2), rel=1e-7)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_validation_rows_change_a_seeded_fold_by_rounding_alone(seed):
-    X, y = make_data(ROWS, COLUMNS, seed=seed)
-    changed = first_fold(with_other_validation_rows(X), y)
-    assert_allclose(changed, first_fold(X, y), rtol=0, atol=1e-11)
-
-
 @pytest.mark.parametrize(
     "options",
-    [{"l1_ratio": 0.5}, {"family": "binomial"}, {"tol": 1e-3}, {"alphas": ALPHAS * 1e-7}],
-    ids=["ridge term", "likelihood", "loose tolerance", "tiny alphas"],
+    [{}, {"l1_ratio": 0.5}, {"family": "binomial"}, {"tol": 1e-3}, {"alphas": ALPHAS * 1e-7}],
+    ids=["lasso", "ridge term", "likelihood", "loose tolerance", "tiny alphas"],
 )
-def test_fits_that_could_end_in_many_places_are_not_seeded(options):
+def test_validation_rows_change_no_digit_of_a_wide_fold(options):
     X, y = make_data(ROWS, COLUMNS, options.get("family", "gaussian"))
     changed = first_fold(with_other_validation_rows(X), y, **options)
     assert_array_equal(changed, first_fold(X, y, **options))
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (-2.54, 30)])
-def test_validation_rows_never_choose_between_twin_columns(scale, shift):
+def test_validation_rows_never_choose_between_twin_columns(scale, shift, dtype):
     X, y = make_data(ROWS, COLUMNS // 2)
     spoiled = with_other_validation_rows(X)
-    first_is_better = np.hstack([X, scale * spoiled + shift])
-    second_is_better = np.hstack([spoiled, scale * X + shift])
+    first_is_better = np.hstack([X, scale * spoiled + shift]).astype(dtype)
+    second_is_better = np.hstack([spoiled, scale * X + shift]).astype(dtype)
     assert_array_equal(
         first_fold(first_is_better, y, standardize=True),
         first_fold(second_is_better, y, standardize=True),
