@@ -21,6 +21,9 @@ class Remedies:
         self._classifies = evidence.task.classes is not None
         self._kind = "Classifier" if self._classifies else "Regressor"
         self._is_linear = hasattr(final_step(evidence.whole.fitted[0])[1], "coef_")
+        self._is_lasso = "Lasso" in type(model).__name__ or (
+            isinstance(mix := self._arguments.get("l1_ratio"), Real) and mix == 1
+        )
 
     def for_verdict(self) -> list[str]:
         """The remedies. A good model needs none, unless it stopped short."""
@@ -166,7 +169,9 @@ class Remedies:
 
     def _cross_validate(self) -> str:
         if self._tunes_itself():
-            return self._tuned("Cross-validate other penalties with")
+            evidence = self._evidence
+            others_win = evidence.beats(evidence.best(*LINEAR), evidence.own)
+            return self._tuned("Cross-validate other penalties with") if others_win else ""
         return self._tuned("Cross-validate alpha with") or (
             "Cross-validate alpha, or whatever restrains this model, with GridSearchCV."
         )
@@ -175,7 +180,8 @@ class Remedies:
         return bool({"alphas", "Cs", "param_grid"} & self._arguments.keys())
 
     def _fewer_columns(self) -> str:
-        how = "an L1 penalty (l1_ratio=1, as in the lasso)" if self._is_linear else "RFE"
+        can_add_l1 = self._is_linear and not self._is_lasso
+        how = "an L1 penalty (l1_ratio=1, as in the lasso)" if can_add_l1 else "RFE"
         return (
             f"Use fewer columns: feature selection by {how} or SelectKBest, or PCA. "
             "Put that step in the pipeline, so that it never sees validation rows."

@@ -90,6 +90,8 @@ class Fitting:
         details: dict[str, Any] = {}
         if options.alpha is not None:
             settings["alphas"] = [options.alpha]
+            if options.rule != "min":
+                self.terminal.note(f"--rule {options.rule} has no effect, since --alpha is given")
         if options.model == "auto":
             if self.family != "gaussian" and not isinstance(self.data, InMemory):
                 self.terminal.note(MANY_PASSES)

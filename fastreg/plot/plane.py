@@ -100,7 +100,8 @@ def penalty_geometry(
         By default, both are made up.
     ax : Axes, optional
     radius : float, optional
-        Less than the length of the least-squares solution. By default, one that shows a corner.
+        Less than the length of the least-squares solution. By default, one that shows a corner
+        if the diamond can then be a tenth of that length.
     """
     bowl = _Bowl(X, y, 0.45, (0.9, 2.2))
     length = float(np.linalg.norm(bowl.bottom))

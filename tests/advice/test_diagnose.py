@@ -134,6 +134,20 @@ def test_a_grid_of_strong_penalties_is_told_to_add_weaker_ones(rows):
     assert found.remedies[0].startswith("Use less penalty: add weaker")
 
 
+@pytest.mark.parametrize(
+    ("model", "lacks_l1"),
+    [
+        (fastreg.Ridge(1e-3), True),
+        (fastreg.Lasso(1e-3), False),
+        (fastreg.ElasticNet(1e-3, l1_ratio=1), False),
+    ],
+)
+def test_only_a_model_without_one_is_told_to_add_an_l1_penalty(model, lacks_l1, rng):
+    found = fastreg.diagnose(model, *planted.linear(rng, 120, 55, 3), cv=2)
+    assert found.verdict == "overfit"
+    assert any("by an L1 penalty" in remedy for remedy in found.remedies) == lacks_l1
+
+
 def test_groups_stay_together(rng):
     subjects = np.arange(40).repeat(5)
     X, y = rng.normal(size=(40, 3))[subjects], rng.normal(size=40)[subjects]

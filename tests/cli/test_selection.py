@@ -104,6 +104,12 @@ def test_auto_is_the_default_and_gives_its_reasons(n_true, is_ridge, run, rng):
     assert run("fit a.csv --target y --rule 1se --json").model["alpha"] > model["alpha"]
 
 
+def test_a_rule_beside_a_given_alpha_is_noted(run, shop):
+    result = run("fit shop.csv --target price --alpha 0.1 --rule 1se --json")
+    assert "--rule 1se has no effect" in result.err
+    assert result.model["alpha"] == 0.1
+
+
 @pytest.mark.parametrize(
     ("flags", "status", "message"),
     [
