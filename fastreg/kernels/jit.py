@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -24,6 +25,15 @@ def source_digest(folder: Path) -> str:
 _DIGEST = source_digest(Path(__file__).parent)
 
 
+def _on_roomy_stack(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+# CPython maps and frees a small chunk of stack whenever calls cross its edge, which the compiler's
+# do so often that it loses seconds. A huge frame gets a chunk with as much room again.
+_on_roomy_stack.__code__ = _on_roomy_stack.__code__.replace(co_stacksize=2**15)
+
+
 def _compile(function: Function, **options: Any) -> Function:
     # Numba's cache overlooks edits to a callee in another file, but it is keyed by this name.
     function.__qualname__ += f"_{_DIGEST}"
@@ -33,7 +43,7 @@ def _compile(function: Function, **options: Any) -> Function:
     except RuntimeError:  # no folder is writable, so each process compiles for itself
         compiled = numba.njit(**options)(function)
     if compiled is not function:  # it is under NUMBA_DISABLE_JIT
-        compiled.compile = interrupts_between_passes()(compiled.compile)
+        compiled.compile = interrupts_between_passes()(partial(_on_roomy_stack, compiled.compile))
     return cast(Function, compiled)
 
 

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from fastreg.kernels import jit
 from fastreg.kernels.shrink import shrink
 
@@ -15,3 +17,18 @@ def test_an_edit_to_any_kernel_file_changes_every_cache_key(tmp_path):
 
 def test_kernels_release_the_gil_and_are_cached():
     assert shrink.targetoptions["nogil"] and shrink.stats.cache_path
+
+
+def test_the_compilers_deep_calls_do_not_keep_mapping_memory():
+    resource = pytest.importorskip("resource")
+
+    def descend(depth):
+        return depth and descend(depth - 1)
+
+    def page_faults(descents):
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        for _ in range(descents):
+            descend(500)
+        return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+    assert jit._on_roomy_stack(page_faults, 1000) < 1000  # an ordinary stack has ten a descent
