@@ -43,7 +43,7 @@ class Remedies:
         simple = [self._less_penalty(), self._scale()]
         simple = [*simple, *descent] if evidence.whole.converged else [*descent, *simple]
         tuned = self._tuned("Try")
-        if not evidence.beats(linear, evidence.own):
+        if not self._tuned_wins():
             richer = self._richer()
             return [*richer, *simple] if richer else [*simple, tuned]
         if evidence.beats(evidence.best(), linear):
@@ -92,8 +92,7 @@ class Remedies:
     def _less_penalty(self) -> str:
         if change := self._penalty(0.1):
             return f"Use less penalty: {change}, and further while the validation loss falls."
-        evidence = self._evidence
-        if self._tunes_itself() and evidence.beats(evidence.best(*LINEAR), evidence.own):
+        if self._tunes_itself() and self._tuned_wins():
             return "Use less penalty: add weaker ones to those that the model tries."
         change = self._change(2, "max_depth") or self._change(0.5, "n_neighbors")
         return change and f"Let the model bend more: {change}."
@@ -160,6 +159,10 @@ class Remedies:
             )
         return f"Training ends worse than a constant: start again from {self._recommend()}."
 
+    def _tuned_wins(self) -> bool:
+        """Whether a linear probe with a tuned penalty clearly beats the estimator."""
+        return self._evidence.beats(self._evidence.best(*LINEAR), self._evidence.own)
+
     def _tuned(self, verb: str) -> str:
         linear = self._evidence.best(*LINEAR)
         if linear.loss >= self._evidence.own.loss or linear is self._evidence.baseline:
@@ -169,9 +172,7 @@ class Remedies:
 
     def _cross_validate(self) -> str:
         if self._tunes_itself():
-            evidence = self._evidence
-            others_win = evidence.beats(evidence.best(*LINEAR), evidence.own)
-            return self._tuned("Cross-validate other penalties with") if others_win else ""
+            return self._tuned("Cross-validate other penalties with") if self._tuned_wins() else ""
         return self._tuned("Cross-validate alpha with") or (
             "Cross-validate alpha, or whatever restrains this model, with GridSearchCV."
         )
